@@ -2,9 +2,14 @@
 
 import math
 import re
+from array import array
 from bisect import insort
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from pathlib import Path
+
+from pydantic import TypeAdapter
+from xxhash import xxh3_64_intdigest
 
 from histostream_protocol.captures import Capture
 from histostream_protocol.errors import InputError
@@ -12,17 +17,42 @@ from histostream_protocol.records import Frame
 from histostream_protocol.sealed import unseal
 
 _SHAPES_A_FRAME = re.compile(r"(_w|_nm|pmt_v|exposure_s)$")
+_ABSENT = -1
+_parse_capture = lru_cache(512)(TypeAdapter[Capture](Capture).validate_json)
 
 
-@dataclass
 class Listed:
-    capture: Capture
-    lines: dict[int, tuple[int, str]] = field(default_factory=dict)
-    """Byte offset in the list and payload checksum, by frame index. The rest stays on disk."""
+    """A capture, and where its frames are in the list. It is packed, since a night makes many thousands."""
+
+    __slots__ = ("_capture", "_offsets", "digest", "frames")
+
+    def __init__(self, capture: Capture) -> None:
+        self._capture = capture.model_dump_json().encode()
+        self._offsets = array("q", [_ABSENT]) * capture.frames
+        self.frames = 0
+        self.digest = 0
+        """Of the frames' checksums and places."""
+
+    @property
+    def capture(self) -> Capture:
+        return _parse_capture(self._capture)
 
     @property
     def complete(self) -> bool:
-        return len(self.lines) == self.capture.frames
+        return self.frames == len(self._offsets)
+
+    @property
+    def offsets(self) -> list[int]:
+        """In bytes, of each stored frame's line, in the capture's order."""
+        return [offset for offset in self._offsets if offset != _ABSENT]
+
+    def offset(self, index: int) -> int | None:
+        return None if self._offsets[index] == _ABSENT else self._offsets[index]
+
+    def add(self, frame: Frame, offset: int) -> None:
+        self.frames += self.offset(frame.index) is None
+        self._offsets[frame.index] = offset
+        self.digest = xxh3_64_intdigest(f"{frame.index} {frame.checksum}".encode(), self.digest)
 
 
 class FrameList:
@@ -58,8 +88,9 @@ class FrameList:
 
     def add(self, frame: Frame, line_bytes: int) -> None:
         capture = frame.capture
-        listed = self.captures.setdefault((capture.step, capture.take), Listed(capture))
-        listed.lines[frame.index] = (self.size, frame.checksum)
+        if (listed := self.captures.get(key := (capture.step, capture.take))) is None:
+            listed = self.captures[key] = Listed(capture)
+        listed.add(frame, self.size)
         self.size += line_bytes
         self.frames += 1
         if capture.kind != "dark":
@@ -82,12 +113,13 @@ class FrameList:
                 ranges[key] = min(low, value), max(high, value)
 
     def read(self, listed: Listed) -> list[Frame]:
-        frames = []
+        return list(self.frames_at(listed.offsets))
+
+    def frames_at(self, offsets: Iterable[int]) -> Iterator[Frame]:
         with self.path.open("rb") as file:
-            for _, (offset, _) in sorted(listed.lines.items()):
+            for offset in offsets:
                 file.seek(offset)
                 try:
-                    frames.append(unseal(Frame, file.readline()))
+                    yield unseal(Frame, file.readline())
                 except ValueError as error:
                     raise InputError(f"{self.path}: the line at byte {offset} {error}") from None
-        return frames

@@ -186,7 +186,7 @@ class StoredRun:
         )
 
     def _key(self, *captures: Listed | None) -> str:
-        content = [(each.capture.step, sorted(each.lines.items())) for each in captures if each]
+        content = [(each.capture.step, each.digest) for each in captures if each]
         return checksum(repr((self.opening.record.run, content)).encode())
 
     def _stored(self, step: int) -> Listed | None:

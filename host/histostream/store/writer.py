@@ -52,8 +52,9 @@ class RunWriter:
                 write_atomic(self._folder.raw(capture) / file, json.dumps(content).encode())
         elif listed.capture != capture:
             raise InputError(f"{name} contradicts its capture's earlier frames")
-        elif frame.index in listed.lines:
-            if listed.lines[frame.index][1] != frame.checksum:
+        elif (offset := listed.offset(frame.index)) is not None:
+            (stored,) = self._list.frames_at([offset])
+            if stored.checksum != frame.checksum:
                 raise InputError(f"{name} is already stored with other pixels")
             return
 

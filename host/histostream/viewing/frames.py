@@ -55,7 +55,7 @@ def latest_frame(run: Path) -> FrameView:
     stored = _refreshed(run)
     for listed in reversed(stored.list.captures.values()):
         if listed.complete or isinstance(listed.capture, Exposures):
-            return _frame_view(run, (listed.capture.step, listed.capture.take), max(listed.lines))
+            return _frame_view(run, (listed.capture.step, listed.capture.take), listed.frames)
     raise NotFoundError("no frame has arrived yet")
 
 
@@ -82,7 +82,8 @@ def _refreshed(run: Path) -> StoredRun:
 
 
 @lru_cache(4)
-def _frame_view(run: Path, capture: tuple[int, int], index: int) -> FrameView:
+def _frame_view(run: Path, capture: tuple[int, int], frames: int) -> FrameView:
+    """It is made anew whenever the capture has more `frames`."""
     stored = _opened(run)
     listed = stored.list.captures[capture]
     frame = stored.list.read(listed)[-1]
