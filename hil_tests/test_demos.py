@@ -1,4 +1,4 @@
-"""Each demo, outside the checkout. CI names, in HISTOSTREAM_COMMAND, a clean installation of the wheel."""
+"""Each demo, outside the checkout. CI names, in HISTOSTREAM_COMMAND, a clean installation."""
 
 import json
 import os

@@ -11,7 +11,7 @@ import pytest
 import tifffile
 import typer
 from commands import printed
-from pages import PAGES, ROOT, blocks
+from pages import PAGES, ROOT, shell_lines
 from PIL import Image
 
 from histostream import cli
@@ -25,12 +25,8 @@ SQUARE = '{"type": "Polygon", "coordinates": [[[0, 0], [99, 0], [99, 99], [0, 99
 
 
 def commands(page):
-    lines = (
-        line.removeprefix("sudo -iu histostream ")
-        for block in blocks(page, "sh")
-        for line in block.splitlines()
-    )
-    return [shlex.split(line, comments=True) for line in lines if line.startswith("histostream")]
+    lines = (line.removeprefix("sudo -iu histostream ") for line in shell_lines(page))
+    return [shlex.split(line) for line in lines if line.startswith("histostream")]
 
 
 def anchors(page):

@@ -2,10 +2,13 @@
 
 import json
 import os
+import shlex
+import socket
+import ssl
 import subprocess
 import sys
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 
@@ -14,6 +17,7 @@ import pandas as pd
 import pytest
 from commands import printed, refusal, run
 from cores import BLOCK, maps, save
+from pages import Terminal, blocks, kill_group, shell_lines
 
 from histostream.workflows.cache import bounded, cached
 from histostream.workflows.workers import LOST, LocalWorkers, Task
@@ -116,58 +120,40 @@ def test_a_sample_that_kills_its_worker_costs_no_other(tmp_path):
     assert dict(LocalWorkers(2).run(tasks, tmp_path)) == {0: 1, 1: LOST, 2: 3}
 
 
-def test_a_cluster_gives_the_local_results_though_a_worker_is_killed(manifest, tmp_path):
+def test_the_docs_cluster_gives_the_local_results_though_a_worker_is_killed(manifest, tmp_path):
     printed("analyze", "pshg", manifest, *OPTIONS, "--out", "local")
     printed("train", "pshg", manifest, *OPTIONS, "--out", "local.model", "--cache", "one")
-    (elsewhere := tmp_path / "elsewhere").mkdir()
-    address, quiet = f"tcp://127.0.0.1:{free_port()}", {"cwd": elsewhere, "stderr": subprocess.DEVNULL}
-    with ExitStack() as stack:
-        start(
-            stack,
-            "dask",
-            "scheduler",
-            "--host",
-            address,
-            "--no-dashboard",
-            "--dashboard-address",
-            "127.0.0.1:0",
-            **quiet,
-        )
-        worker = (
-            "dask",
-            "worker",
-            address,
-            "--nthreads",
-            1,
-            "--no-nanny",
-            "--no-dashboard",
-            "--host",
-            "127.0.0.1",
-        )
-        doomed = start(stack, *worker, **quiet)
-        on_cluster = (manifest, *OPTIONS, "--scheduler", address)
-        batch = start(
-            stack, "histostream", "analyze", "pshg", *on_cluster, "--out", "far", stdout=subprocess.DEVNULL
-        )
-        wait_for(lambda: finished("far"))
-        doomed.kill()
-        assert len(finished("far")) < 8
-        start(stack, *worker, **quiet)
+    _, make_key, scheduler, worker, analyze, train = shell_lines("docs/cohorts.md")
+    (shared := tmp_path / "shared").mkdir()
+    fill = {
+        "/shared": shared,
+        "HOST": "127.0.0.1",
+        "8786": (port := free_port()),
+        "manifest.csv": shlex.join(map(str, [manifest, *OPTIONS])),
+    }
+    with Terminal(tmp_path, fill, DASK_CONFIG=str(shared / "dask.yaml")) as terminal:
+        (shared / "dask.yaml").write_text(terminal.filled(blocks("docs/cohorts.md", "yaml")[0]))
+        terminal.run(make_key)
+        terminal.start(scheduler, cwd=shared)
+        doomed, batch = terminal.start(worker, cwd=shared), terminal.start(analyze)
+        wait_for(lambda: finished(shared / "study"))
+        kill_group(doomed)
+        assert len(finished(shared / "study")) < 8
+        terminal.start(worker, cwd=shared)
         assert batch.wait() == 0
-        assert_same_results("local", "far")
-        start(
-            stack,
-            "histostream",
-            "train",
-            "pshg",
-            *on_cluster,
-            "--out",
-            "far.model",
-            "--cache",
-            "two",
-            stdout=subprocess.DEVNULL,
-        ).wait()
-    assert Path("far.model").read_bytes() == Path("local.model").read_bytes()
+        assert_same_results("local", shared / "study")
+        terminal.run(train)
+
+        stranger = ssl.create_default_context(cafile=shared / "dask.pem")
+        with (
+            stranger.wrap_socket(
+                socket.create_connection(("127.0.0.1", port)), server_hostname="dask"
+            ) as line,
+            suppress(OSError),
+        ):
+            assert not line.recv(1)
+    assert Path("my.model").read_bytes() == Path("local.model").read_bytes()
+    assert (shared / "dask.pem").stat().st_mode & 0o077 == 0
 
 
 def test_the_cache_drops_what_has_lain_unused_the_longest(tmp_path):

@@ -61,7 +61,7 @@ class ClusterWorkers(Workers):
         try:
             return Client(self._address, timeout=CONNECT_S, set_as_default=False)  # type: ignore[no-untyped-call]
         except (ValueError, TypeError) as error:
-            raise InputError(f"--scheduler {self._address}: {error}; write it as tcp://HOST:8786") from None
+            raise InputError(f"--scheduler {self._address}: {error}; write it as tls://HOST:8786") from None
         except OSError:
             raise OperationError(
                 f"--scheduler {self._address}: no Dask scheduler answers; start `dask scheduler`, "
