@@ -1,6 +1,7 @@
 """Nothing in a watched folder may cost the rest of the night."""
 
 import os
+import time
 from pathlib import PurePosixPath
 
 import numpy as np
@@ -40,6 +41,16 @@ def test_sets_that_cannot_be_sent_are_named_and_block_neither_the_others_nor_the
         assert (waiting.troubled, "'huge.fsm'" in waiting.message) == (True, True)
         (edge.watched / "good.fsm").write_bytes(b"x")
         assert whole(edge) == [(0, "good")]
+
+
+def test_a_file_that_still_grows_holds_off_the_end_without_any_quiet_time(tmp_path):
+    with Edge(tmp_path, "ftir-score", {"devices.folder.quiet_s": 0}) as edge:
+        with (edge.watched / "slow.fsm").open("wb", buffering=0) as slow:
+            edge.submit({"sequence": "folder", "idle_s": 0.8})
+            for _ in range(32):
+                slow.write(b"x")
+                time.sleep(0.05)
+        assert whole(edge) == [(0, "slow")]
 
 
 def test_a_share_is_waited_for_when_the_run_begins_and_in_mid_file(edge, monkeypatch):

@@ -54,13 +54,14 @@ class Arrivals:
         """Oldest first."""
         return self._folder.call(self._look, timeout_s)
 
-    def is_settling(self, arrival: Arrival) -> bool:
-        """As of the last `look`, it has changed too lately to be judged."""
-        return self._looked_at - self._unchanged_since[arrival] < self._folder.connect().quiet_s
+    def is_growing(self, arrival: Arrival) -> bool:
+        """As of the last `look`, it is new or has changed lately."""
+        return self._quiet_for_s(arrival) <= self._folder.connect().quiet_s
 
     def is_complete(self, arrival: Arrival) -> bool:
         """As of the last `look`."""
-        if arrival.missing or not arrival.files[0][1].size or self.is_settling(arrival):
+        is_settling = self._quiet_for_s(arrival) < self._folder.connect().quiet_s
+        if arrival.missing or not arrival.files[0][1].size or is_settling:
             return False
         paths = [path for path, _ in arrival.files]
         return not self._folder.call(lambda folder: folder.is_writing(paths), SLOW_SHARE_S)
@@ -80,6 +81,9 @@ class Arrivals:
         for frame, place in enumerate(places):
             taken = Taken(capture, frame, self._read(*place), conditions)
             yield taken._replace(on_spooled=when_whole) if frame == len(places) - 1 else taken
+
+    def _quiet_for_s(self, arrival: Arrival) -> float:
+        return self._looked_at - self._unchanged_since[arrival]
 
     def _look(self, folder: Folder) -> list[Arrival]:
         listing = folder.listing()

@@ -111,7 +111,7 @@ class FolderSequence(Sequence):
                 rig.operator.note, last_news = Note(f"{fault}; the run goes on when it is back"), now()
             else:
                 rig.operator.note = self._note(due)
-                if any(map(arrivals.is_settling, due)):
+                if any(map(arrivals.is_growing, due)):
                     last_news = now()
             if now() - last_news > (self._settings.idle_s or math.inf):
                 return None
