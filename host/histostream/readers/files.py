@@ -131,10 +131,10 @@ def _open_tile(path: Path) -> FileTile:
 def file_samples(paths: Sequence[Path], layout: Layout) -> list[Sample]:
     """Each tile is a sample of its own, unless a grid joins them all."""
     layout.check()
-    found = [_open_tile(tile) for path in without_companions(paths) for tile in tile_paths(path)]
+    tiles = [tile for path in without_companions(paths) for tile in tile_paths(path)]
     if layout.grid is None:
-        return [_mosaic(tile.name, [tile], 1, layout) for tile in found]
-    rows, columns = layout.grid
+        return [tile_sample(tile, layout) for tile in tiles]
+    found, (rows, columns) = list(map(_open_tile, tiles)), layout.grid
     if len(found) == 1 and len(found[0].stacks) == rows * columns > 1:  # no series, but tiles of one plane
         found = [FileTile(stack.path, [stack]) for stack in found[0].stacks]
     if len(found) != rows * columns:
@@ -144,6 +144,12 @@ def file_samples(paths: Sequence[Path], layout: Layout) -> list[Sample]:
     _require_one_size(found)
     line = rows if layout.by_column else columns
     return [_mosaic(found[0].path.resolve().parent.name or "mosaic", found, line, layout)]
+
+
+def tile_sample(path: Path, layout: Layout) -> Sample:
+    """Of one of `tile_paths`."""
+    tile = _open_tile(path)
+    return _mosaic(tile.name, [tile], 1, layout)
 
 
 def without_companions(paths: Sequence[Path]) -> list[Path]:

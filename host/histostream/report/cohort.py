@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -108,12 +108,18 @@ def read_cohort(summary: Path) -> tuple[list[str], bool]:
 
 
 def notices_of(lines: Sequence[Line]) -> dict[str, list[str]]:
-    """Each once, with the samples that it concerns; the commonest first."""
-    told: dict[str, list[str]] = {}
-    for line in lines:
-        for notice in dict.fromkeys(line.brief.notices if line.brief else ()):
-            told.setdefault(notice, []).append(line.id)
+    """The commonest first."""
+    told = samples_by_notice((line.id, line.brief.notices) for line in lines if line.brief)
     return dict(sorted(told.items(), key=lambda pair: -len(pair[1])))
+
+
+def samples_by_notice(samples: Iterable[tuple[str, Sequence[str]]]) -> dict[str, list[str]]:
+    """From each sample's name and notices."""
+    told: dict[str, list[str]] = {}
+    for name, notices in samples:
+        for notice in dict.fromkeys(notices):
+            told.setdefault(notice, []).append(name)
+    return told
 
 
 def _flattened(table: Mapping[str, Any], depth: int) -> Iterator[tuple[str, Any]]:

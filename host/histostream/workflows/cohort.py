@@ -18,6 +18,7 @@ from histostream.learning.model import MAX_CLASSES
 from histostream.learning.validation import Case, Fitted
 from histostream.readers.infrared.table import SpectraTable
 from histostream.readers.manifest import Manifest, name_key
+from histostream.report.cohort import samples_by_notice
 from histostream.workflows.analysis import Analysis
 from histostream.workflows.listed_samples import ListedSample, listed_samples, measure_all
 from histostream.workflows.listed_spectra import ListedSpectra, listed_spectra
@@ -257,11 +258,7 @@ def _joined(members: Sequence[Member], axis: Axis | None) -> Features:
 
 
 def _notices(members: Sequence[Member]) -> list[str]:
-    """Each once, with the samples that it concerns."""
-    told: dict[str, list[str]] = {}
-    for member in members:
-        for notice in dict.fromkeys(member.notices):
-            told.setdefault(notice, []).append(member.name)
+    told = samples_by_notice((member.name, member.notices) for member in members)
     return [
         text if len(names) == len(members) > 1 else f"{some(names)}: {text}" for text, names in told.items()
     ]

@@ -11,7 +11,7 @@ from xxhash import xxh3_128_hexdigest
 
 from histostream.core.tile import Pixels, Sample
 from histostream.learning.model_file import find_model
-from histostream.readers.files import Layout, file_samples, tile_paths, without_companions
+from histostream.readers.files import Layout, file_samples, tile_paths, tile_sample, without_companions
 from histostream.readers.formats import main_file
 from histostream.readers.manifest import Entry, name_key
 from histostream.store.reader import StoredRun, is_run
@@ -211,8 +211,7 @@ def _analysis(recipe: _Recipe) -> Analysis:
 def _sample(command: str, paths: tuple[Path, ...], part: Layout | int) -> Sample:
     if isinstance(part, int):
         return _stored_run(command, paths[0]).sample(part)
-    (sample,) = file_samples(paths, part)
-    return sample
+    return file_samples(paths, part)[0] if part.grid else tile_sample(paths[0], part)
 
 
 @lru_cache(2)
