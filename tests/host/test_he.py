@@ -3,6 +3,7 @@
 import json
 import sys
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,9 @@ from scipy import ndimage
 
 import histostream
 from histostream.core.tile import Instrument, Pixels, Sample, Tile
+from histostream.he.colour import eight_bits
 from histostream.readers import slides, tiff
+from histostream.readers.files import Layout, file_samples
 from histostream.workflows.analysis import prepare
 from histostream_protocol.errors import InputError
 from histostream_protocol.plan import Analyse
@@ -132,6 +135,34 @@ def test_scale_comes_from_the_pixel_size_or_else_from_the_field(model):
         prepare(Analyse(method="he"), model).check_source(pixel_size_um=2, exposure_s=1, simulated=True)
 
 
+def test_a_model_keeps_the_scale_at_which_it_took_pictures_without_a_pixel_size(cohort, tmp_path):
+    options = "--set", "unscaled_block=300", "--simulated", "--unvalidated", "--cache", cohort.parent
+    printed("train", "he", cohort, "--out", "own.model", *options)
+    wide = tile(photograph(Stained(seed=9, only="scc"), 600, 0.6), None)
+    assert findings(tmp_path / "own.model", wide).metrics["block_pixels"] == pytest.approx(300)
+
+
+@pytest.mark.parametrize("name", ["CMYK", "YCbCr", "LAB", "padded", "thumbnail", "named", "keyed"])
+def test_other_ways_to_store_colours_give_the_picture(name):
+    rgb, path = FIELDS["adc"].copy(), "picture.tif"
+    if name == "padded":
+        tifffile.imwrite(path, np.dstack([rgb, 0 * rgb[..., 0]]), extrasamples=["unspecified"])
+    elif name == "thumbnail":
+        tifffile.imwrite(path, rgb, metadata=None)
+        tifffile.imwrite(path, rgb[::7, ::9], metadata=None, subfiletype=1, append=True)
+    elif name == "named":
+        names = {"axes": "CYX", "Channel": {"Name": ["Blue", "Green", "Red"]}}
+        tifffile.imwrite(path, np.moveaxis(rgb, -1, 0)[::-1], ome=True, photometric=1, metadata=names)
+    elif name == "keyed":
+        rgb[:50] = 0
+        Image.fromarray(rgb).save(path := "picture.png", transparency=(0, 0, 0))
+        rgb[:50] = 255
+    else:
+        Image.fromarray(rgb).convert(name).save(path, compression="tiff_lzw")
+    (sample,) = file_samples([Path(path)], Layout())
+    assert np.abs(eight_bits(sample.tiles[0].read(), None, name) - rgb.astype(int)).mean() < 2
+
+
 def test_a_vignetted_raster_with_overlaps_is_mapped(model):
     radius, tiles = np.linspace(-1, 1, 400) ** 2, []
     for row, column in np.ndindex(4, 6):
@@ -233,7 +264,7 @@ def test_the_papers_recipe_has_96_features_in_two_stages(cohort, tmp_path):
 def test_the_shipped_model_is_what_its_command_builds(data):
     trained = as_json("train", "he", data / "he" / "manifest.csv", "--out", "new.model", "--unvalidated")
     card = as_json("card", "lung-he")
-    assert trained["settings"] == card["settings"]
+    assert trained["settings"] == {"unscaled_block": 768} | card["settings"]
     assert card["accuracy"] >= 0.96 > 0.8 > card["baseline"]["accuracy"]
     assert all(word in " ".join(card["notices"]) for word in ("LC25000", "one laboratory", "not patients"))
     new, shipped = (

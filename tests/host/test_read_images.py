@@ -52,6 +52,8 @@ WRITERS = {
     "printable.tif": (tiff(resolution=(72, 72), resolutionunit="inch"), None),
     "a.ome.tiff": (tiff(metadata={"axes": "CYX", "PhysicalSizeX": 330, "PhysicalSizeXUnit": "nm"}), 0.33),
     "imagej.tif": (tiff(imagej=True, resolution=(1 / 0.33,) * 2, metadata={"unit": "micron"}), 0.33),
+    "oblong.ome.tif": (tiff(metadata={"axes": "CYX", "PhysicalSizeX": 0.3, "PhysicalSizeY": 0.6}), None),
+    "oblong.tif": (tiff(imagej=True, resolution=(3, 6), metadata={"unit": "micron"}), None),
     "big-endian.npy": (lambda path: np.save(path, np.asfortranarray(STACK.astype(">u2"))), None),
     "a.npz": (lambda path: np.savez_compressed(path, frames=STACK), None),
     "old.zarr": (lambda path: ome_zarr(path, "0.4"), 0.33),
@@ -67,6 +69,21 @@ def test_values_and_pixel_size_are_kept(tmp_path, name):
     np.testing.assert_array_equal(found.values, STACK, strict=True)
     assert found.dims[1:] == ("y", "x")
     assert found.attrs["pixel_size_um"] == pytest.approx(pixel_size_um)
+
+
+@pytest.mark.parametrize(
+    ("shape", "image"),
+    [
+        ((64, 64, 51), (64, 64)),
+        ((120, 200, 51), (120, 200)),
+        ((51, 64, 48), (64, 48)),
+        ((99, 32, 32), (32, 32)),
+    ],
+)
+def test_a_bare_cube_may_have_its_planes_first_or_last(tmp_path, shape, image):
+    np.save(tmp_path / "cube.npy", np.zeros(shape, np.uint8))
+    sizes = histostream.read(tmp_path / "cube.npy").sizes
+    assert (sizes["y"], sizes["x"]) == image
 
 
 def test_a_series_is_read_by_number(tmp_path):

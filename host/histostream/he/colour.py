@@ -34,11 +34,11 @@ _TO_WHITE_SHARES = (_TO_XYZ / _TO_XYZ.sum(axis=1, keepdims=True)).astype(np.floa
 def eight_bits(pixels: Pixels, full_scale: float | None, source: str) -> Picture:
     """Transparent and NaN pixels become glass. Without `full_scale`, the brightest value tells the depth."""
     values, names = pixels.values, [name.casefold() for name in pixels.channels or ()]
-    if sorted(names) == sorted(RGB) and names != list(RGB):
+    if set(RGB) <= set(names) <= {*RGB, "unspecified"} and len(names) <= 4:
         values = values[[names.index(name) for name in RGB]]
     if len(values) not in (3, 4):
-        found = "is a grey picture" if len(values) < 3 else f"has {len(values)} planes"
-        raise InputError(f"{source}: {found}, and stains are told by colour; give red, green and blue")
+        found = "is a grey picture, or one with a palette" if len(values) < 3 else f"has {len(values)} planes"
+        raise InputError(f"{source}: {found}, and stains are told by colour; save it as RGB")
     colours, alpha = np.moveaxis(values[:3], 0, -1), values[3] if len(values) == 4 else None
     if values.dtype != np.uint8 or full_scale not in (None, 255) or pixels.dark:
         counts = colours.astype(np.float32)

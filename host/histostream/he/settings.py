@@ -14,6 +14,7 @@ from histostream.readers.formats import open_stack
 from histostream_protocol.errors import InputError
 
 Share = Annotated[float, Field(ge=0, le=1)]
+WaveletScale = Annotated[float, Field(ge=1, le=32)]
 
 COARSEST = 2.0
 """Pixels may be this many times the working size. Beyond that, the detail that is measured is not there."""
@@ -52,14 +53,7 @@ class HeSettings(MethodSettings):
     """Give a picture's path, and its stains are kept in its place."""
     jpeg_quality: Annotated[int, Field(ge=0, le=100, strict=True)] = 75
     """Each block is compressed once, so that it matters little whether it was before. 0 is never."""
-    scales: Annotated[
-        tuple[Annotated[float, Field(ge=1, le=32)], ...], Field(min_length=1, max_length=16)
-    ] = (
-        3.0,
-        4.0,
-        5.0,
-        6.0,
-    )
+    scales: Annotated[tuple[WaveletScale, ...], Field(min_length=1, max_length=16)] = (3.0, 4.0, 5.0, 6.0)
     morlet_frequency: Annotated[float, Field(ge=1, le=20)] = 5.6
 
     normal_class: str | None = None
@@ -69,7 +63,7 @@ class HeSettings(MethodSettings):
 
     summary_only = MethodSettings.summary_only | {"normal_class", "min_tumour"}
     fixed_by_model = frozenset(
-        {"recipe", "block", "working_pixel_um", "normalise", "stain_target", "jpeg_quality"}
+        {"recipe", "block", "working_pixel_um", "unscaled_block", "normalise", "stain_target", "jpeg_quality"}
         | {"scales", "morlet_frequency", "normal_class", "min_tumour"}
     )
     resamples = True

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from histostream.readers.stack import Stack, micrometres, reading
+from histostream.readers.stack import Stack, micrometres, reading, square_side
 from histostream_protocol.errors import InputError
 
 _ZARR_MARKS = ("zarr.json", ".zgroup", ".zarray")
@@ -68,7 +68,7 @@ def open_zarr(path: Path) -> Stack:
             letters,
             array.dtype,
             partial(np.asarray, array),
-            pixel_size_um=steps_um["X"],
+            pixel_size_um=square_side(steps_um["X"], steps_um["Y"]),
             z_step_um=steps_um.get("Z"),
             labels=labels if len(labels) == np.prod(array.shape[:-2]) else None,
             simulated=node.attrs.get("histostream", {}).get("simulated") or None,
@@ -85,7 +85,8 @@ def _letter(axis: dict[str, str]) -> str:
 
 
 def _axes(shape: tuple[int, ...]) -> str:
-    """A bare array ends with y and x, unless its last axis is too short to be anything but channels."""
-    if len(shape) == 3 and shape[2] <= 16 < min(shape[:2]):
+    """A bare array ends with y and x, unless its first two axes are far more like an image's."""
+    side = min(shape[:2]) if len(shape) == 3 else 0
+    if side > 16 and (shape[2] <= max(16, side / 2) or shape[0] == shape[1] > shape[2]):
         return "YXS" if shape[2] in (3, 4) else "YXC"
     return "YX".rjust(len(shape), "Q")

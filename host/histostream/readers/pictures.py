@@ -1,4 +1,4 @@
-"""PNG, JPEG and BMP files."""
+"""PNG, JPEG and BMP files, and TIFFs whose colours are not RGB."""
 
 import warnings
 from collections.abc import Iterator
@@ -21,7 +21,7 @@ def open_picture(path: Path, *, palette_indices: bool = False) -> Stack:
     with _opened(path) as image, path.open("rb") as file:
         mode, (width, height) = image.mode, image.size
         deep = image.format == "PNG" and file.read(_PNG_BIT_DEPTH + 1)[-1] == 16
-        if mode == "CMYK" or (mode == "P" and not palette_indices):
+        if mode in ("RGB", "CMYK", "YCbCr", "LAB") or (mode == "P" and not palette_indices):
             mode = "RGBA" if image.has_transparency_data else "RGB"
     described = ImageMode.getmode(mode)
     shape = (height, width, len(described.bands)) if len(described.bands) > 1 else (height, width)

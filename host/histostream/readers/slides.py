@@ -15,15 +15,13 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from histostream.core.tile import Pixels, Tile
-from histostream.readers.stack import Stack, reading
+from histostream.readers.stack import COARSEST_UM, Stack, reading
 from histostream_protocol.errors import InputError
 
 SUFFIXES = (".svs", ".ndpi", ".scn", ".mrxs", ".bif", ".svslide", ".czi")
 MAX_PIXELS = 10**11
 
 _PART = 3072
-_COARSEST_UM = 20.0
-"""Anything coarser is a printer's resolution, which TIFF writers fill in."""
 _STRIPS = min(4, cpu_count() or 1)
 
 
@@ -48,7 +46,7 @@ def open_slide(path: Path, pixel_size_um: float | None = None) -> Stack:
         "YXS",
         np.dtype(np.uint8),
         lambda: np.moveaxis(region(0, 0, height, width), 0, -1),
-        pixel_size_um or (own_um if 0 < own_um < _COARSEST_UM else None),
+        pixel_size_um or (own_um if 0 < own_um < COARSEST_UM else None),
         region=region,
     )
 

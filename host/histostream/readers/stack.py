@@ -19,6 +19,9 @@ MAX_LOADED_BYTES = 8 * 2**30
 """Of a cube that cannot be mapped."""
 MAX_POINTS = 200_000
 
+COARSEST_UM = 20.0
+"""Of a bare resolution. A coarser one is a printer's, which TIFF writers fill in."""
+
 _MICROMETRES = {
     **dict.fromkeys(("nm", "nanometer"), 1e-3),
     **dict.fromkeys(("µm", "μm", "um", "\\u00B5m", "micron", "microns", "micrometer"), 1.0),
@@ -83,9 +86,7 @@ class Stack:
         return self.units == other.units and np.array_equal(ours, theirs)
 
     def on_stage(self, step_um: tuple[float, float], origin_um: tuple[float, float] | None = None) -> "Stack":
-        """Oblong pixels have no one size."""
-        x, y = (micrometres(abs(step), "µm") for step in step_um)
-        size_um = x if x and y and math.isclose(x, y, rel_tol=0.01) else None
+        size_um = square_side(*(micrometres(abs(step), "µm") for step in step_um), tolerance=0.01)
         return replace(self, pixel_size_um=size_um, step_um=step_um, origin_um=origin_um)
 
     @property
@@ -179,6 +180,11 @@ def reading(path: Path, kind: str, *, extra: str = "") -> Iterator[None]:
         raise InputError(
             f"{path}: not {kind}, or a damaged or truncated one ({error}); save it again"
         ) from None
+
+
+def square_side(x_um: float | None, y_um: float | None, *, tolerance: float = 0.05) -> float | None:
+    """Oblong pixels have no one size."""
+    return x_um if x_um and y_um and math.isclose(x_um, y_um, rel_tol=tolerance) else None
 
 
 def micrometres(length: float, unit: str) -> float | None:

@@ -2,6 +2,7 @@
 
 import logging
 import math
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,11 +12,11 @@ import numpy as np
 import tifffile
 from numpy.typing import NDArray
 
+from histostream.readers.pictures import open_picture
 from histostream.readers.slides import open_slide
-from histostream.readers.stack import Stack, micrometres, reading
+from histostream.readers.stack import COARSEST_UM, Stack, micrometres, reading, square_side
 from histostream_protocol.errors import InputError
 
-_FINEST_PRINT_UM = 20.0
 _SLIDE_PIXELS = 4096**2
 
 # tifffile logs a fault and carries on with part of the file; the checks here refuse such files instead.
@@ -28,20 +29,55 @@ def open_tiff(path: Path) -> Stack:
             raise InputError(f"{path}: truncated before its first image; copy or save it again")
         if _is_slide(tiff):
             return open_slide(path, _spacings_um(tiff)[0])
-        first = tiff.series[0]
-        if len({series.shape for series in tiff.series}) > 1:
-            sizes = " and ".join(sorted({str(series.shape) for series in tiff.series})[:3])
+        images = _images(tiff)
+        first = images[0]
+        if len(shapes := {str(series.shape) for series in images}) > 1:
+            sizes = " and ".join(sorted(shapes)[:3])
             raise InputError(f"{path}: holds images of unequal sizes, {sizes}; save frames of one size")
         shape, axes = first.shape, first.axes
-        if len(tiff.series) > 1:  # OME's images are places; any other such file was saved frame by frame
-            shape, axes = (len(tiff.series), *shape), ("R" if tiff.is_ome else "Q") + axes
-        labels = (tiff.imagej_metadata or {}).get("Labels")
-        planes = math.prod(side for side, axis in zip(shape, axes, strict=True) if axis not in "YX")
-        names = tuple(labels) if isinstance(labels, list) and len(labels) == planes else None
+        if len(images) > 1:  # OME's images are places; any other such file was saved frame by frame
+            shape, axes = (len(images), *shape), ("R" if tiff.is_ome else "Q") + axes
+        names = _names(tiff, shape, axes)
         stack = Stack(path, shape, axes, first.dtype, partial(_load, path), *_spacings_um(tiff), names)
         if _cut_short(tiff):
             raise InputError(f"{path}: truncated at {tiff.filehandle.size:,} bytes; copy or save it again")
-        return stack
+        if not _needs_converting(first.keyframe):
+            return stack
+        if len(shape) > 3:
+            raise InputError(f"{path}: is a stack in CMYK, YCbCr or L*a*b*; save it as RGB or as grey planes")
+        return replace(open_picture(path), pixel_size_um=stack.pixel_size_um)
+
+
+def _images(tiff: tifffile.TiffFile) -> list[tifffile.TiffPageSeries]:
+    """Without the thumbnails that camera software puts after a picture."""
+    first, *others = tiff.series
+    return [first, *(each for each in others if not each.keyframe.is_reduced or each.shape == first.shape)]
+
+
+def _needs_converting(page: tifffile.TiffPage) -> bool:
+    """A palette is left alone: on a measurement or a mask it is only for display."""
+    kinds = tifffile.PHOTOMETRIC
+    if page.photometric == kinds.YCBCR:
+        return page.compression != tifffile.COMPRESSION.JPEG  # whose decoder gives RGB
+    return page.photometric in (kinds.SEPARATED, kinds.CIELAB)
+
+
+def _names(tiff: tifffile.TiffFile, shape: tuple[int, ...], axes: str) -> tuple[str, ...] | None:
+    """One for each plane: ImageJ's labels or OME's channels."""
+    page, sides = tiff.pages.first, [side for side, axis in zip(shape, axes, strict=True) if axis not in "YX"]
+    names = (tiff.imagej_metadata or {}).get("Labels")
+    if (pixels := _ome_pixels(tiff)) is not None and "C" in axes:
+        channels = [each.get("Name", "") for each in pixels.iterfind("{*}Channel")]
+        if any(channels) and len(channels) == shape[axes.index("C")]:
+            at = axes.replace("YX", "").index("C")
+            names = [channels[plane[at]] for plane in np.ndindex(*sides)]
+    elif page.photometric == tifffile.PHOTOMETRIC.RGB and page.extrasamples == (0,):
+        names = ["red", "green", "blue", "unspecified"]  # padding, which must not pass for transparency
+    return tuple(names) if isinstance(names, list) and len(names) == math.prod(sides) else None
+
+
+def _ome_pixels(tiff: tifffile.TiffFile) -> ElementTree.Element | None:
+    return ElementTree.fromstring(tiff.ome_metadata).find(".//{*}Pixels") if tiff.ome_metadata else None
 
 
 def _is_slide(tiff: tifffile.TiffFile) -> bool:
@@ -54,7 +90,7 @@ def _is_slide(tiff: tifffile.TiffFile) -> bool:
 
 def _load(path: Path) -> NDArray[Any]:
     with tifffile.TiffFile(path) as tiff:
-        parts = [series.asarray() for series in tiff.series]
+        parts = [series.asarray() for series in _images(tiff)]
     return parts[0] if len(parts) == 1 else np.stack(parts)
 
 
@@ -68,19 +104,16 @@ def _cut_short(tiff: tifffile.TiffFile) -> bool:
 
 
 def _spacings_um(tiff: tifffile.TiffFile) -> tuple[float | None, float | None]:
-    """Of pixels and of planes. A bare resolution counts only if no printer has it: most say 72 dpi."""
-    page = tiff.pages.first
-    if (
-        tiff.ome_metadata
-        and (pixels := ElementTree.fromstring(tiff.ome_metadata).find(".//{*}Pixels")) is not None
-    ):
-        x, z = (
+    """Of pixels and of planes. A bare resolution counts only per centimetre: a dpi value is a printer's."""
+    if (pixels := _ome_pixels(tiff)) is not None:
+        x, y, z = (
             micrometres(float(pixels.get(key, 0)), pixels.get(f"{key}Unit", "µm"))
-            for key in ("PhysicalSizeX", "PhysicalSizeZ")
+            for key in ("PhysicalSizeX", "PhysicalSizeY", "PhysicalSizeZ")
         )
-        return x, z
-    size, imagej = 1 / (page.resolution[0] or math.inf), tiff.imagej_metadata or {}
+        return square_side(x, y or x), z
+    page, imagej = tiff.pages.first, tiff.imagej_metadata or {}
+    size = square_side(*(1 / (each or math.inf) for each in page.resolution)) or 0
     if unit := imagej.get("unit"):
         return micrometres(size, unit), micrometres(imagej.get("spacing", 0), unit)
     size_um = 1e4 * size if page.resolutionunit == tifffile.RESUNIT.CENTIMETER else 0
-    return (size_um if 0 < size_um < _FINEST_PRINT_UM else None), None
+    return (size_um if 0 < size_um < COARSEST_UM else None), None
