@@ -12,7 +12,7 @@ import zarr
 
 from histostream.cars.method import METHOD
 from histostream.cars.settings import CarsSettings
-from histostream.cars.tissue import channels_for, side_of
+from histostream.cars.tissue import channels_for, has_sides, side_of
 from histostream.cli import main
 from histostream.core.examples import Labelled
 from histostream.core.tile import Pixels, Sample, Tile
@@ -200,6 +200,51 @@ def test_class_names_tell_the_side():
         "cancer-free",
     ]
     assert list(map(side_of, names)) == ["cancer", "healthy", "healthy", None, None, "healthy"]
+
+
+def test_a_class_of_no_known_side_is_not_left_out_of_the_verdict():
+    assert has_sides(["cancer cells", "healthy cells", "stroma", "fat"])
+    assert not has_sides(["cancer stroma", "healthy cells", "melanoma"])
+    assert not has_sides(["cancer", "unhealthy", "fat"])
+
+
+def test_a_saturated_tumour_does_not_leave_a_healthy_verdict(model):
+    biopsy = Biopsy(seed=5, size_um=(150, 150), tumour_share=0.7, lobule_um=50)
+    imaging = Imaging(model.axis.wavenumbers)
+    planes, label = imaging.field(biopsy, (75, 75), 150, np.random.default_rng(0))
+    planes[-1, np.char.startswith(CLASSES, "cancer")[label]] = 1000
+    tile = Tile("tile", "", (0, 0), (150, 150), PIXEL_UM, lambda: Pixels(planes, tuple(imaging.labels)))
+    verdict = summarise(Sample("s", [tile]), model, saturation=1000).verdict
+    assert verdict.code == "unknown"
+    assert "saturated" in verdict.text
+
+
+@pytest.mark.parametrize(("top", "saturated"), [(4095, 1), (4095 << 4, 1), (65535, 1), (4080, 0), (65000, 0)])
+def test_counts_saturate_at_the_top_of_an_adc(top, saturated):
+    counts = np.random.default_rng(0).integers(100, 200, (2, 16, 16), np.uint16)
+    counts[1, 5, 5] = top
+    tile = Tile("tile", "", (0, 0), (16, 16), None, lambda: Pixels(counts))
+    assert summarise(Sample("s", [tile])).metrics["bins"]["saturated"] == saturated
+
+
+@pytest.mark.parametrize("axes", ["CYX", "ZCYX"])
+def test_the_channels_of_an_ome_tiff_are_known_by_name(analyze, axes):
+    planes = np.ones((3, 1, 16, 16), np.float32) * np.reshape([3, 5, 9], (3, 1, 1, 1))
+    planes = np.hstack([planes * 0 + 20, planes, planes * 0 + 40]).astype(np.float32)
+    names = {"axes": axes, "Channel": {"Name": ["TPF", "CARS", "SHG"]}}
+    tifffile.imwrite("a.ome.tif", planes if "Z" in axes else planes[0], photometric=1, metadata=names)
+    summary = analyze("a.ome.tif", "--dark", 0, "--wavenumbers", "2800-3000" if "Z" in axes else 2800)
+    whole = summary["spectra"]["sample"]["all"]
+    assert (whole["shg"]["mean"], whole["tpf"]["mean"]) == (40, 20)
+    assert whole["spectrum"] == [3, 5, 9][: 3 if "Z" in axes else 1]
+
+
+def test_a_list_may_calibrate_named_planes_but_not_shuffle_them():
+    pixels = Pixels(np.ones((3, 16, 16), np.float32), ("s_2800", "s_2900", "s_3000"))
+    sample = Sample("s", [Tile("tile", "", (0, 0), (16, 16), None, lambda: pixels)])
+    assert summarise(sample, wavenumbers="2805-3005").metrics["wavenumbers"] == [2805, 2905, 3005]
+    with pytest.raises(InputError, match="in another order"):
+        summarise(sample, wavenumbers="3000:2800:100")
 
 
 def test_the_model_beats_brightness_on_patients_left_out(model):

@@ -15,6 +15,9 @@ from histostream.cars.settings import CarsSettings
 from histostream.core.tile import Pixels, Tile
 from histostream_protocol.errors import InputError
 
+_CALIBRATION_PER_CM = 20
+_ADC_TOPS = {2**bits - 1 for bits in range(8, 33)} | {2**16 - 2**unused for unused in (2, 4, 6, 8)}
+
 
 class Note(IntFlag):
     """What was, or could not be, done to a tile."""
@@ -62,9 +65,8 @@ def corrected(tile: Tile, settings: CarsSettings) -> Frames:
             saturated |= _saturated(stored.real, settings)
             offsets = np.array([each.conditions.get("offset_v", settings.offset) for each in own], np.float32)
             values = np.subtract(stored.real, np.nan_to_num(offsets)[:, None, None], dtype=np.float32)
-            notes |= Note.NO_OFFSET * bool(np.isnan(offsets).any()) | Note.COUNTS * (
-                stored.dtype.kind in "ui"
-            )
+            notes |= Note.NO_OFFSET * bool(np.isnan(offsets).any())
+            notes |= Note.COUNTS * (stored.dtype.kind in "ui")
         gains, applied = _gains(own, settings)
         values[np.isinf(values)] = np.nan
         values /= gains[:, None, None]
@@ -78,14 +80,14 @@ def corrected(tile: Tile, settings: CarsSettings) -> Frames:
 
 def _describe(pixels: Pixels, settings: CarsSettings, source: str) -> tuple[list[Plane], Note]:
     """What the source measured goes before what the user lists, and that before names."""
-    count, notes = len(pixels.values), Note(0)
+    notes = Note(0)
     if pixels.channels and set(pixels.channels) <= {CARS, SHG, TPF}:
         planes = [Plane(name) for name in pixels.channels]
     else:
-        planes = named_planes(pixels.channels) if pixels.channels else [Plane()] * count
+        planes = named_planes(pixels.channels) if pixels.channels else [Plane()] * len(pixels.values)
     if pixels.wavenumbers is not None:
         planes = list(map(Plane, [each.channel for each in planes], pixels.wavenumbers.tolist()))
-    elif listed := settings.tabled_planes or listed_planes(settings.wavenumbers or (), count):
+    elif listed := settings.tabled_planes or _typed(settings.wavenumbers or (), planes):
         planes = _fitted(listed, planes, source)
     elif any(math.isfinite(each.shift_per_cm) and each.channel == CARS for each in planes):
         notes |= Note.SHIFTS_FROM_NAMES * (not all("cm" in name for name in _cars_names(pixels, planes)))
@@ -101,16 +103,32 @@ def _cars_names(pixels: Pixels, planes: Sequence[Plane]) -> list[str]:
     return [name for name, each in zip(pixels.channels or (), planes, strict=True) if each.channel == CARS]
 
 
+def _typed(words: Sequence[str], named: list[Plane]) -> list[Plane]:
+    """A range alone spreads over the CARS planes, and leaves those that are named SHG or TPF."""
+    listed = listed_planes(words, len(named))
+    if all(each.channel == CARS for each in listed):
+        return listed_planes(words, sum(each.channel == CARS for each in named))
+    return listed
+
+
 def _fitted(listed: list[Plane], named: list[Plane], source: str) -> list[Plane]:
     """A list may leave out planes that are named SHG or TPF, but it may not contradict a name."""
     if len(listed) == sum(each.channel == CARS for each in named) and len(listed) != len(named):
         rest = iter(listed)
-        return [next(rest) if each.channel == CARS else each for each in named]
+        listed = [next(rest) if each.channel == CARS else each for each in named]
     if len(listed) != len(named):
         remedy = "give a wavenumber, SHG, TPF or skip for each plane"
         raise InputError(
             f"{source}: has {len(named)} planes, but the wavenumbers list {len(listed)}; "
             + (remedy if len(named) > 1 else "for a series with a file for each plane, give its folder")
+        )
+    # A list may calibrate the shifts in the names, or replace numbers that are none, but not shuffle them.
+    shifts = np.array([[each.shift_per_cm for each in planes] for planes in (listed, named)])
+    shifts = shifts[:, np.isfinite(shifts).all(axis=0)]
+    same_shifts = (np.ptp(np.sort(shifts), axis=0) <= _CALIBRATION_PER_CM).all()
+    if same_shifts and not np.array_equal(*np.argsort(shifts)):
+        raise InputError(
+            f"{source}: its planes are named for these wavenumbers in another order; leave --wavenumbers out"
         )
     for number, (given, own) in enumerate(zip(listed, named, strict=True), 1):
         if own.channel != CARS and given.channel not in (own.channel, SKIP):
@@ -122,10 +140,13 @@ def _fitted(listed: list[Plane], named: list[Plane], source: str) -> list[Plane]
 
 
 def _saturated(stored: NDArray[Any], settings: CarsSettings) -> NDArray[np.bool_]:
-    """Unless a level is set, counts saturate where they end at the top of an ADC of 8 bits or more."""
+    """Unless a level is set, counts saturate where they end at the top of an ADC of 8 bits or more.
+
+    Its bits may be the upper ones of sixteen.
+    """
     brightest = np.fmax.reduce(stored, axis=0)
     top = int(brightest.max()) if stored.dtype.kind in "ui" else 0
-    level = settings.saturation or (top if top >= 255 and (top + 1).bit_count() == 1 else math.inf)
+    level = settings.saturation or (top if top in _ADC_TOPS else math.inf)
     return np.asarray(brightest >= level)
 
 

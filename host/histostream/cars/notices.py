@@ -34,7 +34,7 @@ def faults(survey: Survey, settings: CarsSettings) -> Iterator[str]:
 
 def notices(survey: Survey, settings: CarsSettings) -> Iterator[str]:
     yield from faults(survey, settings)
-    columns, notes = survey.columns, Note(int(np.bitwise_or.reduce(survey.notes)))
+    columns, notes = survey.columns, survey.noted
     if columns.wavenumbers is None and columns.cars > 1:
         yield "The planes have no wavenumbers, so all count as CARS, by number. Name them with --wavenumbers."
     if Note.SHIFTS_FROM_NAMES in notes:
@@ -48,15 +48,14 @@ def notices(survey: Survey, settings: CarsSettings) -> Iterator[str]:
 
 
 def corrections(survey: Survey) -> Iterator[str]:
-    notes = Note(int(np.bitwise_or.reduce(survey.notes)))
-    if Note.NO_OFFSET in notes:
+    if Note.NO_OFFSET in survey.noted:
         yield "The ADC's offset is not known, and was taken as 0. Set dark if it is not."
-    if survey.columns.cars > 1 and Note.PUMP_W not in notes:
+    if survey.columns.cars > 1 and Note.PUMP_W not in survey.noted:
         yield "The frames state no laser power, so the spectra keep any change of it with the wavenumber."
 
 
 def stitching(survey: Survey) -> str:
-    placement, notes = survey.placement, Note(int(np.bitwise_or.reduce(survey.notes)))
+    placement, notes = survey.placement, survey.noted
     applied = [name for note, name in _READINGS.items() if note in notes]
     applied += ["the flat field"] * bool(survey.fields)
     text = f"Corrected for {', '.join(applied)}. " if applied else ""

@@ -14,7 +14,7 @@ from histostream.cars.notices import faults, notices, stitching
 from histostream.cars.raman import with_raman
 from histostream.cars.settings import CarsSettings
 from histostream.cars.survey import Status, Survey, survey
-from histostream.cars.tissue import Tally, has_sides
+from histostream.cars.tissue import Tally, judged
 from histostream.core.axis import describe
 from histostream.core.examples import Classifier, Examples
 from histostream.core.method import Measurement
@@ -47,9 +47,8 @@ def summarise(
         given = _examples(found, settings)
         prediction = predict(model.arrays, model.resample(given.features, given.wavenumbers))
         classed = Classified(model.classes, prediction, "bin", MIN_BINS)
-        judge = Tally(classed) if has_sides(model.classes) else classed
-        verdict, marks = judge.verdict(), model.arrays["wavenumbers"].tolist()
-        told += judge.notices()
+        verdict, caveats = judged(classed, metrics["bins"]["saturated"])
+        told, marks = [*told, *caveats], model.arrays["wavenumbers"].tolist()
         metrics["classification"] = {
             "class": verdict.code,
             "counts": classed.counts,
@@ -103,7 +102,7 @@ def _examples(found: Survey, settings: CarsSettings) -> Examples:
         names=extras,
         centres=found.blocks.centres[found.usable],
         image=found.mosaic.lattice,
-        form="counts" if any(Note.COUNTS in each for each in found.notes) else "floating-point values",
+        form="counts" if Note.COUNTS in found.noted else "floating-point values",
         doubts=list(faults(found, settings)),
         wavenumbers=columns.wavenumbers,
     )
@@ -113,6 +112,7 @@ def _unclassified(found: Survey) -> Verdict:
     columns = found.columns
     if not len(found.values):
         causes = {
+            Status.NOT_MEASURED: "every bin lacks a value or a reading in some plane",
             Status.SATURATED: "all that is lit is saturated",
             Status.EXCLUDED: "all that is lit is excluded",
         }

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import and_, or_
 
 import numpy as np
 from numpy.typing import NDArray
@@ -42,6 +43,11 @@ class Survey:
     notes: Sequence[Note]
     """Of each tile."""
 
+    @property
+    def noted(self) -> Note:
+        """Of any tile."""
+        return reduce(or_, self.notes)
+
     @cached_property
     def usable(self) -> NDArray[np.bool_]:
         return np.asarray(self.status == Status.USABLE)
@@ -59,15 +65,12 @@ def survey(sample: Sample, measured: Sequence[Measurement], settings: CarsSettin
         return np.concatenate([each[name] for each in measured])[blocks.source]
 
     status = np.where(gathered("lit"), Status.USABLE, Status.NO_SIGNAL)
-    blank = all(Note.NO_OFFSET | Note.FEATURELESS in each for each in notes)
-    if blank or np.mean(status == Status.USABLE) < _LEAST_LIT_SHARE * all(
-        Note.FEATURELESS in n for n in notes
-    ):
+    in_all, hardly_lit = reduce(and_, notes), np.mean(status == Status.USABLE) < _LEAST_LIT_SHARE
+    if Note.FEATURELESS in in_all and (Note.NO_OFFSET in in_all or hardly_lit):  # an offset, or stray noise
         status[:] = Status.NO_SIGNAL
     status[gathered("saturated")] = Status.SATURATED
-    values = np.concatenate([columns.conform(each["bins"], each["shifts"]) for each in measured])[
-        blocks.source
-    ]
+    values = np.concatenate([columns.conform(each["bins"], each["shifts"]) for each in measured])
+    values = values[blocks.source]
     status[~np.isfinite(values).all(axis=1)] = Status.NOT_MEASURED
     if settings.excluded:
         status[settings.excluded.covers(blocks.centres, mosaic.lattice)] = Status.EXCLUDED

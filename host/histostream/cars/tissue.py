@@ -15,7 +15,7 @@ _CELLS_OR_FAT = re.compile(r"cell|epitheli|\bfat|adipo", re.IGNORECASE)
 _FAT = re.compile(r"\bfat|adipo", re.IGNORECASE)
 _MALIGNANT = r"(cancer|tumou?r|carcinoma|malignan)"
 _HEALTHY = re.compile(
-    rf"health|\bnormal|benign|\bno[nt]?[\s_-]*{_MALIGNANT}|{_MALIGNANT}.?free", re.IGNORECASE
+    rf"(?<!un)health|\bnormal|benign|\bno[nt]?[\s_-]*{_MALIGNANT}|{_MALIGNANT}.?free", re.IGNORECASE
 )
 _CLOSE_CALL = 0.6
 _NOTABLE = 0.1
@@ -37,8 +37,13 @@ def side_of(name: str) -> str | None:
 
 
 def has_sides(classes: Sequence[str]) -> bool:
-    """Whether several classes add up to cancer or to healthy tissue. Of two, each speaks for itself."""
-    return len(classes) > 2 and {CANCER, HEALTHY} <= set(map(side_of, classes))
+    """Whether several classes add up to cancer or to healthy tissue. Of two, each speaks for itself.
+
+    Only fat and connective tissue may count for neither: any other name could be a tumour's.
+    """
+    neutral = (name.replace("_", " ") for name in classes if side_of(name) is None)
+    harmless = all(_FAT.search(name) or _CONNECTIVE.search(name) for name in neutral)
+    return len(classes) > 2 and harmless and {CANCER, HEALTHY} <= set(map(side_of, classes))
 
 
 @dataclass(frozen=True)
@@ -81,3 +86,16 @@ class Tally:
             yield "There are bins of both sides, and the verdict only says which has more: go by the map."
         if unknown > _NOTABLE * len(self.classed.category):
             yield f"The verdict leaves out {unknown:,} bins that are unlike the training data."
+
+
+def judged(classed: Classified, saturated: int) -> tuple[Verdict, list[str]]:
+    """With its notices. Saturation removes the brightest class first, so those bins could all be of one."""
+    judge: Tally | Classified = classed
+    counts = [classed.counts[name] for name in classed.classes]
+    if has_sides(classed.classes):
+        judge = Tally(classed)
+        counts = [judge.bins(CANCER), judge.bins(HEALTHY)]
+    second, first = sorted(counts)[-2:]
+    if (verdict := judge.verdict()).code != UNKNOWN and saturated > first - second:
+        return Verdict(UNKNOWN, f"Unknown: {saturated:,} bins are saturated, enough to turn the verdict."), []
+    return verdict, list(judge.notices())
