@@ -93,8 +93,33 @@ def test_a_hole_is_no_part_of_a_region(scoring, tmp_path):
 
 def test_pixels_are_not_silently_read_as_micrometres(scoring, tmp_path):
     command = scoring(["", geojson(tmp_path / "a.geojson", {"tumour": TUMOUR, "normal": WHOLE})])
-    assert "fits the image in pixels but not in µm" in refusal(*command)
+    assert "better in pixels than in µm" in refusal(*command)
     assert_labelled([*command, "--set", "region_units=pixels"])
+
+
+@pytest.mark.parametrize("pixel_um", [0.33, 6.25])
+@pytest.mark.parametrize("option", ["--outline", "--exclude"])
+def test_an_analysis_does_not_take_pixels_for_micrometres_either(image, tmp_path, option, pixel_um):
+    drawn = geojson(tmp_path / "a.geojson", {"tumour": TUMOUR})
+    options = ["--block", 8, "--pixel-size-um", pixel_um, "--out", tmp_path / "out"]
+    assert "better in pixels" in refusal("analyze", "pshg", image, option, drawn, *options)
+
+
+def test_geojson_as_scripts_write_it(scoring, tmp_path):
+    def written(units, *properties):
+        features = [
+            {"geometry": mapping(area), "properties": each}
+            for area, each in zip((WHOLE, TUMOUR), properties, strict=True)
+        ]
+        (path := tmp_path / "a.geojson").write_text(json.dumps({"features": features, "units": units}))
+        return path
+
+    assert_labelled(scoring(["0=normal; 1=tumour", written("px", {"class": 0}, {"class": 1})]))
+    named = scoring(["biopsy", written("px", {"name": "normal"}, {"name": "tumour"})])
+    assert "'biopsy' was not used" in assert_labelled(named)
+    serial = as_json(*scoring(["tumour", written("px", {"name": "ROI 1"}, {"name": "ROI 2"})]))
+    assert [(each["label"], each["examples"]) for each in serial["samples"]] == [("tumour", 96)]
+    assert "units 'mm'" in refusal(*scoring(["tumour", written("mm", {}, {})]))
 
 
 @pytest.mark.parametrize(
@@ -102,6 +127,7 @@ def test_pixels_are_not_silently_read_as_micrometres(scoring, tmp_path):
     [
         (1 + IS_TUMOUR, "1=normal; 2=tumour"),
         (IS_TUMOUR, "0=normal; 1=tumour"),
+        (IS_TUMOUR, '"0=normal, 1=tumour,"'),
         (255 * IS_TUMOUR[::2, ::2], "255=tumour; rest=normal"),
         (np.where(IS_TUMOUR[..., None], [255, 0, 0], [0, 128, 0]), "#FF0000=tumour; #008000=normal"),
     ],
@@ -131,6 +157,22 @@ def test_drawings_that_cannot_be_meant_are_refused(scoring, tmp_path):
     assert "did you mean 'tumour'" in refusal(
         *scoring(["", geojson(tmp_path / "d.geojson", {"tumuor": TUMOUR})])
     )
+
+
+def test_drawings_that_would_label_the_wrong_places_are_refused(scoring, tmp_path):
+    magnified = geojson(tmp_path / "a.geojson", {"normal": WHOLE}, lambda xy: 4 * xy, objectType="annotation")
+    assert "mostly outside" in refusal(*scoring(["", magnified]))
+    numbered = mask(tmp_path / "numbered.png", np.indices(SHAPE)[1] // 4)
+    assert "not just soft edges" in refusal(*scoring(["tumour", numbered]))
+    tumour, marks = mask(tmp_path / "tumour.png", IS_TUMOUR), landmarks(tmp_path / "marks.csv", POINTS)
+    assert "too small to hold the points" in refusal(*scoring(["tumour", tumour, marks]))
+    tissue = mask(tmp_path / "tissue.png", np.indices(SHAPE)[1] > 8)
+    assert "the same places another class" in refusal(*scoring(["tumour", tumour], ["normal", tissue]))
+
+
+@pytest.mark.parametrize("legend", ["1=normal; 1=tumour", '"1,2=tumour"', "1=normal 2=tumour", "1=normal; 2"])
+def test_no_part_of_a_legend_is_passed_over(scoring, tmp_path, legend):
+    assert "is unclear" in refusal(*scoring([legend, mask(tmp_path / "a.png", 1 + IS_TUMOUR)]))
 
 
 @pytest.mark.parametrize(("pairs", "unit"), [(3, "px"), (5, "um")])

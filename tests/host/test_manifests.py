@@ -45,6 +45,7 @@ SAVED = {
     "other headings": CLEAN.replace("path,label,group", " File Name ,DIAGNOSIS,Patient_ID"),
     "spaces": CLEAN.replace(",", " , "),
     "Windows paths": CLEAN.replace("biopsies/", "D:\\study\\Biopsies\\").replace("b.tif", "B.TIF"),
+    "a note of two lines": CLEAN.replace("group", "group,note").replace("7", '7,"torn,\nfolded, dry"'),
     "a comma in a note": CLEAN.replace("group", "group;note")
     .replace(",", ";")
     .replace("7", "7;torn, folded"),
@@ -71,6 +72,18 @@ def test_a_workbook_with_a_cover_sheet_and_numbers_for_groups(read, expected, tm
     book.save(tmp_path / "manifest.xlsx")
     assert read(None, "manifest.xlsx") == expected
 
+    book.copy_worksheet(sheet)["B4"] = 9
+    book.save(tmp_path / "manifest.xlsx")
+    with pytest.raises(InputError, match="several sheets"):
+        read(None, "manifest.xlsx")
+
+
+def test_one_patient_typed_in_several_ways_is_one_group(read):
+    typed = ["P1", "p 1", "P-01", "P10", "1-12", "11-2", "P0"]
+    entries = read("path,label,group\n" + "".join(f"biopsies/b.tif,x,{group}\n" for group in typed))
+    groups = [group for *_, group in entries]
+    assert list(map(groups.index, groups)) == [0, 0, 0, 3, 4, 5, 6]
+
 
 def test_numbered_patients_and_files_are_not_taken_for_a_spectrum(read, tmp_path):
     for number in range(12):
@@ -89,6 +102,9 @@ def test_numbered_patients_and_files_are_not_taken_for_a_spectrum(read, tmp_path
         (CLEAN.replace("b.tif", "c.tif"), "row 3: path 'biopsies/c.tif' does not exist"),
         (CLEAN.replace("normal", "normal, inflamed"), "row 2: has more cells than headings"),
         (CLEAN.replace("group", "patient,specimen"), "several columns could be 'group'"),
+        (CLEAN.replace("group", "group,note").replace("7", '7,"torn'), "row 2: a quotation mark"),
+        (CLEAN.replace("normal", "1=normal; 2=tumour"), "row 2: its label is a legend"),
+        ("path,label,group,patient\na,x,slide 1,P7\nb,x,slide 2,p07\n", "'p07' is in the groups"),
         ("path;label;pixel_size_um\nbiopsies/b.tif;a;1,250\n", "decimals or thousands"),
     ],
 )

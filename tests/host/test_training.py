@@ -11,6 +11,9 @@ import pytest
 from commands import as_json, printed, refusal
 from cores import SHAPE, evaluation, manifest, maps, rows, save, train, training
 
+from histostream.core.examples import is_healthy
+from histostream.learning.findings import Classified
+from histostream.learning.model import MAX_CLASSES
 from histostream.pshg import measure
 from histostream.pshg.method import METHOD
 from histostream.workflows import analysis
@@ -229,4 +232,24 @@ def test_nothing_is_overwritten_unasked(listed, model, table):
     before, path = model.read_bytes(), table(listed)
     assert "already exists" in refusal("train", "pshg", path, "--out", model)
     assert "named twice" in refusal("train", "pshg", path, "--out", path, "--overwrite")
+    assert "named twice" in refusal("train", "pshg", path, "--out", listed[0][0], "--overwrite")
+    assert "named twice" in refusal(*evaluation(model, path, "--table", listed[0][0], "--overwrite"))
     assert model.read_bytes() == before
+
+
+def test_healthy_classes_are_known_by_their_names():
+    healthy = ["Normal lung", "distant normal", "tumour-free", "peritumoral", "non-neoplastic", "no tumour"]
+    others = [
+        "abnormal",
+        "not normal",
+        "non-invasive carcinoma",
+        "non-Hodgkin",
+        "stromal tumour",
+        "normal-like",
+    ]
+    assert list(filter(is_healthy, healthy + others)) == healthy
+
+
+def test_every_class_has_a_colour_of_its_own():
+    classed = Classified(list(map(str, range(MAX_CLASSES))), None, "block", 1)
+    assert len({each.colour for each in classed.categories}) == MAX_CLASSES + 1

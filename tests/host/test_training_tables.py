@@ -40,6 +40,15 @@ def test_groups_get_the_verdicts_and_the_order_of_rows_changes_nothing(tmp_path)
     assert any("duplicate was left out: row 42" in notice for notice in again["notices"])
 
 
+def test_spellings_of_a_group_are_one_and_no_patient_is_in_two(tmp_path):
+    respelt = [[line[0].replace("p", "P-0"), *line[1:]] for line in ROWS[:8]]
+    assert as_json(*training(table(tmp_path / "a.csv", respelt + ROWS[8:])))["folds"] == 8
+    by_slide = table(
+        tmp_path / "b.csv", [[n % 5, *line] for n, line in enumerate(ROWS)], "group,patient,label"
+    )
+    assert "the patient 'p0' is in the groups" in refusal(*training(by_slide))
+
+
 def test_without_groups_the_model_says_so_and_a_rejected_spectrum_counts_as_wrong(tmp_path):
     lines = [*(line[1:] for line in ROWS), ["tumour", *0 * AXIS]]
     trained = as_json(*training(path := table(tmp_path / "a.csv", lines, "label")))

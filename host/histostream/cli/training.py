@@ -81,19 +81,20 @@ def train(
     jobs: Jobs = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Train a classifier on labelled samples, and validate it on groups that it has not seen."""
+    """Train a model on labelled samples, and validate it on groups that it has not seen."""
     from histostream.cli.progress import progress_bar
-    from histostream.readers.manifest import read_manifest
+    from histostream.readers.manifest import listed_files, read_manifest
     from histostream.workflows import training
     from histostream_protocol.files import write_atomic
 
     if table and unvalidated:
         raise InputError("--table lists the verdicts of the validation; leave out --table or --unvalidated")
-    _check_outputs([out, table], [manifest], overwrite=overwrite)
+    entries = read_manifest(manifest, pixel_size_um)
+    _check_outputs([out, table], [manifest, *listed_files(entries)], overwrite=overwrite)
     with _cache_folder(cache) as folder:
         assessment = training.train(
             method,
-            read_manifest(manifest, pixel_size_um),
+            entries,
             out,
             settings=settings_table(method, settings, changes, block=block, model="")
             | wavenumber_settings(wavenumbers),
@@ -127,17 +128,17 @@ def evaluate(
     """Score a model on labelled samples."""
     from histostream.cli.progress import progress_bar
     from histostream.learning.model_file import find_model, load_model
-    from histostream.readers.manifest import read_manifest
+    from histostream.readers.manifest import listed_files, read_manifest
     from histostream.workflows import training
     from histostream.workflows.analysis import prepare_offline
     from histostream.workflows.workers import error_for
 
-    _check_outputs([table], [manifest, model], overwrite=overwrite)
     method = load_model(find_model(model)).header.method
     given = settings_table(method, settings, changes, model=str(model)) | wavenumber_settings(wavenumbers)
     analysis = prepare_offline(method, given)
+    entries = read_manifest(manifest, pixel_size_um)
+    _check_outputs([table], [manifest, model, *listed_files(entries)], overwrite=overwrite)
     with _cache_folder(cache) as folder:
-        entries = read_manifest(manifest, pixel_size_um)
         assessment = training.evaluate(
             analysis, entries, cache=folder, workers=workers_for(scheduler, jobs), progress=progress_bar
         )
@@ -193,7 +194,9 @@ def _check_outputs(outputs: list[Path | None], inputs: list[Path], *, overwrite:
         if path.is_dir() or not (folder.is_dir() and os.access(folder, os.W_OK)):
             raise InputError(f"{path}: no file can be written there; give a file name in a writable folder")
         if path.resolve() in taken:
-            raise InputError(f"{path}: is named twice in this command; give the output another name")
+            raise InputError(
+                f"{path}: is named twice in this command or its manifest; give the output another name"
+            )
         if path.exists() and not overwrite:
             raise InputError(f"{path}: already exists; give another name, or add --overwrite")
         taken.append(path.resolve())

@@ -20,8 +20,9 @@ Features = NDArray[Any]
 Indices = NDArray[np.intp]
 
 _HEALTHY = re.compile(
-    r"normal|benign|healthy|control|negative|stroma|no[nt]?\b(?!.(small|kerat|mucin|squam))"
-    r"|non.?(tum|canc|malig)|(0|false|ulr|lung.n)$",
+    r"((?!no[nt]\b)\w+[ _-])?(normal(?!.like)|benign|healthy)|control|negative|stroma(?!l.(tum|sarc))"
+    r"|(tumou?r|cancer).(free|adjacent)|adjacent(?!.(tum|canc|carc))|uninvolved|peri.?tum"
+    r"|no[nt]?.?(tum|canc|carc|malig|neopl|lesion|dysplas|disease)|(0|no|false|ulr|lung.n)$",
     re.IGNORECASE,
 )
 
@@ -142,6 +143,13 @@ class Classifier:
     def resample(self, features: Features, wavenumbers: Wavenumbers | None) -> Features:
         """A sample's features as `predict` takes them. Spectra that miss the model's are refused."""
         return on_axis(self.arrays, features, wavenumbers)
+
+
+def with_axis(arrays: Arrays, wavenumbers: Wavenumbers | None) -> Arrays:
+    """A model that was fitted on `wavenumbers`. It takes them all, unless it names some of its own."""
+    if wavenumbers is None:
+        return arrays
+    return {"wavenumbers": wavenumbers, **arrays, "wavenumber_step": np.array(Axis.of(wavenumbers).step)}
 
 
 def axis_of(arrays: Arrays) -> Axis | None:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,13 @@ from histostream.core.examples import UNKNOWN, Prediction
 from histostream.core.result import Category, Layer, Scale, Verdict
 
 _UNKNOWN = Category("unknown", "#ffffff")
-_COLOURS = ("#2f9e44", "#e8590c", "#1c7ed6", "#ae3ec9", "#fcc419", "#15aabf", "#f783ac", "#8d6e63")
+_COLOURS = (
+    *("#2f9e44", "#e8590c", "#1c7ed6", "#ae3ec9", "#fcc419", "#15aabf", "#f783ac", "#8d6e63"),
+    *("#a9e5a0", "#ffc39b", "#b3d4ff", "#dcb3f2", "#fff09e", "#99f0e6", "#ffd6e5", "#d4bfae"),
+    *("#14501f", "#8a2c00", "#0b3a75", "#561a6b", "#8f7400", "#075c63", "#a61e4d", "#46302a"),
+    *("#82c91e", "#f01818", "#5f3dff", "#ff2bd6", "#c8c400", "#12d6a0", "#c97b84", "#5c7080"),
+)
+"""One for each class that a model may have."""
 _CLOSE_CALL = 0.6
 _NOTABLY_UNKNOWN = 0.1
 
@@ -32,7 +37,7 @@ class Classified:
     @property
     def categories(self) -> list[Category]:
         """The classes, then `unknown`, so that a label is an index."""
-        return [*map(Category, self.classes, cycle(_COLOURS)), _UNKNOWN]
+        return [*map(Category, self.classes, _COLOURS), _UNKNOWN]
 
     @cached_property
     def category(self) -> NDArray[np.intp]:

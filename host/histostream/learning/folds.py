@@ -24,9 +24,8 @@ def held_out(data: Labelled, folds: int) -> list[NDArray[np.bool_]]:
     groups, group = np.unique(data.group, return_inverse=True)
     holds = np.zeros((len(groups), len(data.classes)), bool)
     holds[group, data.label] = True
-    rarest = np.where(holds, holds.sum(axis=0).argsort(kind="stable").argsort(), len(data.classes)).min(
-        axis=1
-    )
+    commonness = holds.sum(axis=0).argsort(kind="stable").argsort()
+    rarest = np.where(holds, commonness, len(data.classes)).min(axis=1)
     fold = rarest.argsort(kind="stable").argsort() % folds
     return [fold[group] == number for number in range(min(folds, len(groups)))]
 

@@ -71,7 +71,8 @@ class GroupedPls:
 
     def cross_validate(self, components: int) -> Floats:
         """(components, n): each row's predictions from the other groups."""
-        predictions, _ = np.empty((components, len(self._response))), self._total
+        _ = self._total  # added up here, and not by each thread
+        predictions = np.empty((components, len(self._response)))
         batch = min(_FOLDS_AT_ONCE, -(-len(self._groups) // 2))
 
         def predict(start: int) -> None:

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from histostream.core.axis import Axis
-from histostream.core.examples import Indices, on_axis
+from histostream.core.examples import Indices, on_axis, with_axis
 from histostream.core.method import MethodSettings, Regressor
 from histostream.core.regression import Estimate, Scored
 from histostream.learning.validation import Fitted, fold_count
@@ -31,9 +30,7 @@ class Answer:
 
 def fit(regressor: Regressor[Any], samples: Sequence[Scored], settings: MethodSettings) -> Fitted:
     filled = [each for each in samples if len(each.features)]
-    model = regressor.fit(filled, settings)
-    if (axis := filled[0].wavenumbers) is not None:
-        model = {"wavenumbers": axis, **model, "wavenumber_step": np.array(Axis.of(axis).step)}
+    model = with_axis(regressor.fit(filled, settings), filled[0].wavenumbers)
     return Fitted(model, {"mean": np.array(np.nanmean([each.overall for each in samples]))})
 
 

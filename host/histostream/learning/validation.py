@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from histostream.core.axis import Axis
-from histostream.core.examples import Arrays, Features, Indices, Labelled, Prediction, on_axis
+from histostream.core.examples import Arrays, Features, Indices, Labelled, Prediction, on_axis, with_axis
 from histostream.core.method import Learner, MethodSettings
 from histostream.learning.folds import held_out, in_batches, thinned, without
 from histostream.learning.linear import logistic_path, probabilities
@@ -45,10 +44,7 @@ class Fitted:
 def fit(learner: Learner[Any], data: Labelled, settings: MethodSettings) -> Fitted:
     data = data[:]
     data.features.flags.writeable = False  # all folds share them
-    model = learner.fit(data, settings)
-    if data.wavenumbers is not None:
-        step = np.array(Axis.of(data.wavenumbers).step)
-        model = {"wavenumbers": data.wavenumbers, **model, "wavenumber_step": step}
+    model = with_axis(learner.fit(data, settings), data.wavenumbers)
     batches = [learner.baseline(on_axis(model, each, data.wavenumbers)) for each in in_batches(data.features)]
     trivial = thinned(replace(data, features=np.concatenate(batches), wavenumbers=None), _BASELINE_EXAMPLES)
     return Fitted(model, logistic_path(trivial, (_BASELINE_PENALTY,))[0])
@@ -106,9 +102,8 @@ def cross_validate(
                 raise InputError(
                     "too few groups: one fold holds every group of a class; add groups of the rare classes"
                 )
-            fitted = deepcopy(
-                fit(learner, training, settings)
-            )  # it may hold views of rows that are about to move
+            # The copy holds no views of rows that are about to move.
+            fitted = deepcopy(fit(learner, training, settings))
         answers.fill(learner, fitted, data, np.flatnonzero(test))
         on_fold()
     return answers

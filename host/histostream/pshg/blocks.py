@@ -103,6 +103,8 @@ class BlockTable:
 
 def block_table(sample: Sample, measured: Sequence[Measurement], settings: PshgSettings) -> BlockTable:
     mosaic = Mosaic(sample.tiles)
+    if "run" not in sample.provenance:  # a run's mosaic may have yet to grow into its regions
+        settings.check_region_units(mosaic.lattice)
     blocks = mosaic.blocks(settings.block)
     features, detail = (
         np.concatenate([each[name] for each in measured])[blocks.source].astype(np.float64)

@@ -21,10 +21,9 @@ from histostream.core.result import (
 )
 from histostream.learning.findings import Classified
 from histostream.learning.linear import scores
-from histostream.numerics.clustering import Flags
 from histostream.numerics.contours import area_of
 from histostream.numerics.neighbours import Neighbours
-from histostream.pshg.blocks import BlockTable, Status
+from histostream.pshg.blocks import Status
 from histostream.pshg.classifier import MIN_BLOCKS, predict
 from histostream.pshg.clusters import cluster, collagen, iiod, occupancy
 from histostream.pshg.figures import outline_of
@@ -33,7 +32,8 @@ from histostream.pshg.outcome import LEGEND, Outcome
 _NOTABLE_SHARE = 0.1
 
 
-def with_classes(findings: Findings, outcome: Outcome, table: BlockTable, classifier: Classifier) -> Findings:
+def with_classes(findings: Findings, outcome: Outcome, classifier: Classifier) -> Findings:
+    table = outcome.table
     blocks, usable = table.blocks, table.usable
     features, cells = table.features[usable], blocks.cells[usable]
     classed = Classified(classifier.classes, predict(classifier.arrays, features), "block", MIN_BLOCKS)
@@ -41,7 +41,7 @@ def with_classes(findings: Findings, outcome: Outcome, table: BlockTable, classi
     category = table.status.copy()
     category[usable] += classed.category
     quantities, metrics, notices = classed.quantities(), classed.metrics(), list(classed.notices())
-    if verdict := _two_classes(classed, outcome, usable):
+    if verdict := _two_classes(classed, outcome):
         metrics, notices = metrics | {"class": verdict.code, "probability": None}, []
     else:
         verdict = classed.verdict()
@@ -94,12 +94,12 @@ def with_classes(findings: Findings, outcome: Outcome, table: BlockTable, classi
     )
 
 
-def _two_classes(classed: Classified, outcome: Outcome, usable: Flags) -> Verdict | None:
+def _two_classes(classed: Classified, outcome: Outcome) -> Verdict | None:
     """Tumour has fewer blocks with collagen, so across a margin the normal side would outvote it."""
     if outcome.margin is None:
         return None
-    kept, side = outcome.table.usable[usable], outcome.margin.second.astype(np.intp)
-    labels = [label for label, _ in classed.prediction[kept].verdicts(side, 2, MIN_BLOCKS)]
+    side = outcome.margin.second.astype(np.intp)
+    labels = [label for label, _ in classed.prediction.verdicts(side, 2, MIN_BLOCKS)]
     if labels[0] == labels[1]:
         return None
     first, second = (classed.categories[label].name for label in labels)

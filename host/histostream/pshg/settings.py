@@ -8,8 +8,10 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import BeforeValidator, Field, field_validator
 
+from histostream.core.examples import is_healthy
 from histostream.core.grey import GreyLevels
 from histostream.core.method import MethodSettings
+from histostream.core.result import Lattice
 from histostream.core.tile import Dark
 from histostream.readers.formats import open_stack
 from histostream.readers.landmarks import read_landmarks
@@ -21,7 +23,7 @@ from histostream_protocol.settings import LocalPath, Settings
 Counts = Annotated[float, Field(ge=0, le=1e12)]
 
 _TUMOUR = re.compile(r"(invasive |adeno)?(tumou?r|cancer|carcinoma)", re.IGNORECASE)
-_NOT_TUMOUR = re.compile(r"normal|stroma|benign|healthy|non|ignore|other|fat|adipose|vessel", re.IGNORECASE)
+_NOT_TUMOUR = re.compile(r"non|ignore|other|fat|adipose|vessel", re.IGNORECASE)
 
 
 def _words(given: Any) -> Any:
@@ -113,6 +115,11 @@ class PshgSettings(FrameSettings):
             if live and region and isinstance(mask := region.drawing, Mask) and not mask.landmarks:
                 raise InputError(f"{mask.path}: a mask needs the finished mosaic; a plan takes GeoJSON")
 
+    def check_region_units(self, image: Lattice) -> None:
+        for region in (self.tumour, self.excluded):
+            if region and isinstance(region.drawing, Polygons):
+                region.drawing.check_units(image)
+
     @cached_property
     def tumour(self) -> Area | None:
         if self.outline is None:
@@ -135,9 +142,9 @@ class PshgSettings(FrameSettings):
                 return chosen
             remedy = suggest(self.outline_class, names)
             raise InputError(f"{self.outline}: has no class '{self.outline_class}'; {remedy}")
-        if chosen := set(filter(_TUMOUR.match, names)):
+        if chosen := {name for name in names if _TUMOUR.match(name) and not is_healthy(name)}:
             return chosen
-        if len(names) > 1 or any(map(_NOT_TUMOUR.match, names)):
+        if len(names) > 1 or any(is_healthy(name) or _NOT_TUMOUR.match(name) for name in names):
             listed = ", ".join(f"'{name}'" for name in sorted(names)[:10])
             raise InputError(f"{self.outline}: which of {listed} is the tumour? Name it with outline_class")
         return names

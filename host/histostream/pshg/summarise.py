@@ -32,7 +32,7 @@ def summarise(
         regions=outcome.regions,
         regions_name="margin",
     )
-    return with_classes(findings, outcome, outcome.table, model) if model else findings
+    return with_classes(findings, outcome, model) if model else findings
 
 
 def find_outcome(sample: Sample, measured: Sequence[Measurement], settings: PshgSettings) -> Outcome:

@@ -32,6 +32,7 @@ class Landmarks:
     registration: Registration
     """From the picture's pixels to our image."""
     in_pixels: bool
+    on_picture: Points
     misses: Points
     """How far from each of our points its partner lands."""
 
@@ -60,7 +61,7 @@ def read_landmarks(path: Path) -> Landmarks:
         registration, misses = fit_landmarks(pairs, [f"row {row.line}" for row in rows], unit)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    return Landmarks(path, registration, unit == "px", misses)
+    return Landmarks(path, registration, unit == "px", pairs[:, :2], misses)
 
 
 def fit_landmarks(pairs: Points, names: Sequence[str], unit: str) -> tuple[Registration, Points]:

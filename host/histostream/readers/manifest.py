@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path, PureWindowsPath
@@ -15,7 +15,9 @@ from histostream.readers.stack import reading
 from histostream.readers.tables import (
     GROUP_HEADINGS,
     LABEL_HEADINGS,
+    PATIENT_HEADINGS,
     TITLE_ROWS,
+    Columns,
     Row,
     grids,
     places_of,
@@ -24,12 +26,17 @@ from histostream.readers.tables import (
 from histostream_protocol.errors import InputError
 from histostream_protocol.settings import check
 
-_COLUMNS = {
+_COLUMNS: Columns = {
     "path": ("paths", "file", "file name", "file path", "image", "image path"),
     "label": LABEL_HEADINGS,
     "group": GROUP_HEADINGS,
-    "annotations": ("annotation", "mask"),
-    "landmarks": (),
+    "patient": PATIENT_HEADINGS,
+    "annotations": [
+        f"{drawing} {suffix}"
+        for drawing in ("annotation", "annotations", "mask", "masks", "outline", "geojson")
+        for suffix in ("", "file", "path")
+    ],
+    "landmarks": ("landmark", "landmarks file", "landmarks path"),
     "paraffin": ("paraffin image",),
     "sample": (),
     "pixel_size_um": (),
@@ -63,8 +70,26 @@ Manifest = Sequence[Entry] | SpectraTable
 def read_manifest(path: Path, pixel_size_um: float | None = None) -> Manifest:
     """Its rows name files, or are labelled spectra themselves."""
     if not _lists_files(path, least_columns=2) and holds_spectra(path):
-        return read_spectra(path)
-    return [_entry(row, pixel_size_um) for row in read_table(path, _COLUMNS, required=["path"])]
+        table = read_spectra(path)
+        if "group" not in (columns := table.columns):
+            return table
+        found = places_of(headings := list(columns), _COLUMNS).get("patient")
+        groups = _groups(path, columns["group"], columns[headings[found[0]]] if found else ())
+        return replace(table, columns={**columns, "group": groups})
+    rows = read_table(path, _COLUMNS, required=["path"])
+    entries = [_entry(row, pixel_size_um) for row in rows]
+    groups = _groups(path, [row["group"] for row in rows], [row["patient"] for row in rows])
+    return [replace(entry, group=group or None) for entry, group in zip(entries, groups, strict=True)]
+
+
+def listed_files(manifest: Manifest) -> list[Path]:
+    entries = () if isinstance(manifest, SpectraTable) else manifest
+    named = (
+        (each.path, each.annotations, each.landmarks, *each.files.values())
+        for each in entries
+        if not each.missing
+    )
+    return [path for paths in named for path in paths if path]
 
 
 def is_manifest(path: Path) -> bool:
@@ -93,16 +118,32 @@ def is_missing(cell: str) -> bool:
     return cell.casefold() in _MISSING
 
 
+def _groups(path: Path, typed: Sequence[str], patients: Sequence[str]) -> list[str]:
+    """Each in one spelling. Validation would take P1 and p-01 for strangers, and test one on the other."""
+    spellings = {_identity(name): name for name in sorted(set(typed), reverse=True)}
+    groups, group_of = [spellings[_identity(name)] for name in typed], dict[tuple[str, ...], str]()
+    for patient, group in zip(patients, groups, strict=False):
+        if not is_missing(patient) and (other := group_of.setdefault(_identity(patient), group)) != group:
+            raise InputError(
+                f"{path}: the patient '{patient}' is in the groups '{other}' and '{group}', which validation "
+                "would part; remove the column 'group' to group by patient"
+            )
+    return groups
+
+
+def _identity(name: str) -> tuple[str, ...]:
+    return tuple(re.findall(r"[1-9][0-9]*|0(?![0-9])|[^0-9\s.#/-]+", name_key(name))) or (name,)
+
+
 def _entry(row: Row, pixel_size_um: float | None) -> Entry:
     given = _given(row)
-    for column in (
-        "path",
-        "group" if "group" in row.cells else "",
-        "" if "annotations" in given else "label",
-    ):
-        if column and column not in given:
+    is_needed = {"path": True, "group": "group" in row.cells, "label": "annotations" not in given}
+    for column, needed in is_needed.items():
+        if needed and column not in given:
             remedy = "fill it in, or remove the row" if column in row.cells else f"add a column '{column}'"
             raise InputError(f"{row}: has no {column}; {remedy}")
+    if "annotations" not in given and re.match(r"[^=]+=.+[;,].+=", row["label"]):
+        raise InputError(f"{row}: its label is a legend, but of no drawing; name one under 'annotations'")
     if "landmarks" in given and "annotations" not in given:
         raise InputError(f"{row}: has landmarks but no annotations for them to carry; add those")
     return _located(row, pixel_size_um, ("annotations", "landmarks", *_OWN_FILES))

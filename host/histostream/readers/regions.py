@@ -1,6 +1,7 @@
 """Regions drawn by a user: GeoJSON polygons, as QuPath exports them, or a mask image."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,8 +23,15 @@ from histostream_protocol.errors import InputError
 MAX_GEOJSON_BYTES = 64 * 2**20
 _MOST_LABELS = 16
 _RGB_PLACES = np.array([1 << 16, 1 << 8, 1], np.uint32)[:, None, None]
+_FITS = 0.8
+_NOTABLY_COARSE_UM = 1.25
+_SERIAL_NAME = re.compile(r"(roi|region|annotation|polygon|area|shape)[\W_]*\d*", re.IGNORECASE)
 
 Units = Literal["slide", "pixels"]
+_UNITS: dict[str, Units] = {
+    **dict.fromkeys(("pixels", "pixel", "px"), "pixels"),
+    **dict.fromkeys(("slide", "um", "μm", "microns"), "slide"),
+}
 
 
 @dataclass(frozen=True)
@@ -44,6 +52,19 @@ class Polygons:
         shapes = np.array([part for _, part in self.parts])
         inside = shapely.intersection(shapes, shapely.box(*corner, *np.add(corner, size)))
         return float(shapely.area(inside).sum() / shapely.area(shapes).sum())
+
+    def share_inside_as_pixels(self, image: Lattice) -> float:
+        return self.share_inside((0, 0), image.shape[::-1])
+
+    def check_units(self, image: Lattice) -> None:
+        """Refuses to guess µm where pixels fit better. Read as µm, they overhang or shrink to a corner."""
+        if self.units_known or self.landmarks or self.share_inside_as_pixels(image) < _FITS:
+            return
+        if self.share_inside(image.origin, image.size) < _FITS or image.step > _NOTABLY_COARSE_UM:
+            raise InputError(
+                f"{self.path}: states no units, and fits the image better in pixels than in µm; "
+                "add --set region_units=pixels, or region_units=slide if it is in µm"
+            )
 
     def classes_at(self, points: Points, image: Lattice, numbers: Mapping[str, int]) -> NDArray[np.intp]:
         """The number of the class at each point of the slide, or −1. Of nested shapes the inner one counts.
@@ -110,9 +131,17 @@ def read_drawing(
 ) -> Polygons | Mask:
     """Without `units`, GeoJSON is in pixels if it says so or comes from QuPath, and else on the slide."""
     if path.suffix.lower() in READERS:
-        return Mask(path, *_read_mask(path, has_legend=has_legend), landmarks)
-    parts, own_units = _read_polygons(path)
-    return Polygons(path, parts, (units or own_units) == "pixels", bool(units or own_units), landmarks)
+        values, labels = _read_mask(path, has_legend=has_legend)
+        if landmarks and (landmarks.on_picture > values.shape[::-1]).any():
+            raise InputError(
+                f"{path}: is too small to hold the points of {landmarks.path}; "
+                "save it at the size of the picture that they were picked on"
+            )
+        return Mask(path, values, labels, landmarks)
+    parts, stated = _read_polygons(path)
+    if stated and not (units := units or _UNITS.get(str(stated).casefold())):
+        raise InputError(f"{path}: has the units '{stated!s:.40}'; write 'pixels', or 'slide' for µm")
+    return Polygons(path, parts, units == "pixels", bool(units), landmarks)
 
 
 def _read_mask(path: Path, *, has_legend: bool) -> tuple[NDArray[Any], dict[str, int]]:
@@ -133,6 +162,11 @@ def _read_mask(path: Path, *, has_legend: bool) -> tuple[NDArray[Any], dict[str,
     inside = brightness > brightness.max() / 2  # soft edges part at half height
     if inside.all() or not inside.any():
         raise InputError(f"{path}: marks no region; a mask is bright inside it and 0 or transparent outside")
+    if np.count_nonzero(brightness[~inside] > brightness.max() / 10) > inside.sum() / 2:
+        raise InputError(
+            f"{path}: has {len(found):,} values, which are not just soft edges; "
+            f"save it with one value for each class, and {_MOST_LABELS} at most"
+        )
     return inside, {"": True}
 
 
@@ -169,10 +203,12 @@ def _read_polygons(path: Path) -> tuple[list[tuple[str, BaseGeometry]], str | No
 
 def _class_of(feature: dict[str, Any]) -> str:
     properties = feature.get("properties") or {}
-    stated = properties.get("classification") or properties.get("class") or properties.get("label") or ""
+    given = (properties.get(key) for key in ("classification", "class", "label"))
+    stated = next((each for each in given if each not in (None, "")), "")
     if isinstance(stated, dict):
         stated = stated.get("name") or ": ".join(stated.get("names", []))
-    return str(stated or properties.get("name") or "").strip()
+    name = str(properties.get("name") or "").strip()
+    return str(stated).strip() or ("" if _SERIAL_NAME.fullmatch(name) else name)
 
 
 def _area_of(geometry: dict[str, Any] | None) -> BaseGeometry:

@@ -14,7 +14,8 @@ from histostream_protocol.errors import InputError
 MAX_TABLE_BYTES = 16 * 2**20
 MAX_ROWS = 100_000
 LABEL_HEADINGS = ("labels", "class", "diagnosis")
-GROUP_HEADINGS = ("groups", "group id", "patient", "patient id", "specimen", "specimen id")
+PATIENT_HEADINGS = ("patient", "patient id")
+GROUP_HEADINGS = ("groups", "group id", *PATIENT_HEADINGS, "specimen", "specimen id")
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 TITLE_ROWS = 30
@@ -52,12 +53,16 @@ def read_table(path: Path, columns: Columns, *, required: Sequence[str]) -> list
     with reading(path, "a table"):
         if path.stat().st_size > MAX_TABLE_BYTES:
             raise InputError(f"{path}: over the limit of {MAX_TABLE_BYTES >> 20} MiB for a table")
-        for lines in grids(path):
-            for line, cells in enumerate(islice(lines, TITLE_ROWS), 1):
-                places = places_of(cells, columns)
-                if places.keys() >= set(required):
-                    return _rows(path, lines, line, cells, places)
-    raise InputError(f"{path}: no row has the headings {', '.join(required)}; put them above their columns")
+        tables = filter(None, (_rows(path, lines, columns, required) for lines in grids(path)))
+        if (rows := next(tables, None)) is None:
+            raise InputError(
+                f"{path}: has no rows under the headings {', '.join(required)}; put those above their columns"
+            )
+        if path.suffix.lower() in _WORKBOOKS and any(
+            other[0].cells.keys() == rows[0].cells.keys() and other != rows for other in tables
+        ):
+            raise InputError(f"{path}: several sheets have these columns; join them, or hide all but one")
+    return rows
 
 
 def grids(path: Path, delimiters: str = ",;\t|") -> Iterator[Iterator[list[str]]]:
@@ -65,13 +70,19 @@ def grids(path: Path, delimiters: str = ",;\t|") -> Iterator[Iterator[list[str]]
     return _sheets(path) if path.suffix.lower() in _WORKBOOKS else _splittings(path, delimiters)
 
 
-def _rows(
-    path: Path, lines: Iterator[list[str]], line: int, header: list[str], places: dict[str, list[int]]
-) -> list[Row]:
+def _rows(path: Path, lines: Iterator[list[str]], columns: Columns, required: Sequence[str]) -> list[Row]:
+    numbered = enumerate(lines, 1)
+    for _, header in islice(numbered, TITLE_ROWS):
+        if (places := places_of(header, columns)).keys() >= set(required):
+            break
+    else:
+        return []
     if twice := [column for column, found in places.items() if len(found) > 1]:
         raise InputError(f"{path}: several columns could be '{twice[0]}'; give that heading to one alone")
-    rows = []
-    for number, cells in enumerate(lines, line + 1):
+    rows, swallowed_row = [], re.compile(rf"[\r\n]([^,;\t|\r\n]*[,;\t|]){{{max(len(header) - 2, 2)}}}")
+    for number, cells in numbered:
+        if path.suffix.lower() not in _WORKBOOKS and any(map(swallowed_row.search, cells)):
+            raise InputError(f"{path}, row {number}: a quotation mark takes in the rows below it; close it")
         if any(map(str.strip, cells[len(header) :])):
             raise InputError(
                 f"{path}, row {number}: has more cells than headings; quote text that has a comma"
@@ -82,8 +93,6 @@ def _rows(
             rows.append(row)
         if len(rows) > MAX_ROWS:
             raise InputError(f"{path}: over the limit of {MAX_ROWS:,} rows")
-    if not rows:
-        raise InputError(f"{path}: has no rows under its headings")
     return rows
 
 

@@ -16,7 +16,7 @@ from histostream_protocol.errors import InputError
 
 _REST = "rest"
 _BLANK = ("0", "#000000")
-_FITS = 0.8
+_LEAST_INSIDE = 0.5
 
 
 @dataclass(frozen=True)
@@ -39,14 +39,16 @@ class Labels:
             yield f"Regions that were not learnt from or scored: {listed}."
         if drawing.landmarks:
             yield drawing.landmarks.alignment(image, in_um=in_um).describe("µm" if in_um else "pixels")
-        elif isinstance(drawing, Polygons) and in_um and not drawing.units_known:
-            as_um = drawing.share_inside(image.origin, image.size)
-            if as_um < _FITS <= drawing.share_inside((0, 0), image.shape[::-1]):
+        elif isinstance(drawing, Polygons):
+            if in_um and not drawing.in_pixels:
+                drawing.check_units(image)
+                if not drawing.units_known:
+                    yield "GeoJSON without units was read as µm. If it is in pixels, set region_units=pixels."
+            elif drawing.share_inside_as_pixels(image) < _LEAST_INSIDE:
                 raise InputError(
-                    f"{drawing.path}: states no units, and fits the image in pixels but not in µm; "
-                    "add --set region_units=pixels, or region_units=slide if it is in µm"
+                    f"{drawing.path}: lies mostly outside the image's {image.shape[1]} x {image.shape[0]} "
+                    "pixels; if it was drawn on another picture, add landmarks"
                 )
-            yield "GeoJSON that states no units was read as µm. If it is in pixels, set region_units=pixels."
 
     def of(self, examples: Examples, numbers: Mapping[str, int]) -> Indices:
         """Each example's class, by `numbers` of the classes' keys, or −1."""
@@ -73,9 +75,7 @@ def read_labels(entry: Entry, units: Units | None) -> Labels:
     drawing = read_drawing(entry.annotations, units, landmarks, has_legend="=" in entry.label)
     listed = ", ".join(f"'{name}'" for name in sorted(drawing.names))
     if "=" in entry.label:
-        legend = {
-            name_key(name): label.strip() for name, label in re.findall(r"([^=;,]+)=([^=;,]+)", entry.label)
-        }
+        legend = _legend(entry.label)
         drawn = {name: legend[name_key(name)] for name in drawing.names if name_key(name) in legend}
         if not drawn and not (_REST in legend and drawing.names <= set(_BLANK)):
             raise InputError(
@@ -97,3 +97,16 @@ def read_labels(entry: Entry, units: Units | None) -> Labels:
     if not drawn and not (entry.label and "" in drawing.names):
         raise InputError(f"{drawing.path}: its regions have no class; give them one, or give the row a label")
     return Labels(drawing, drawn or {"": entry.label}, None)
+
+
+def _legend(text: str) -> dict[str, str]:
+    """Each class by the key of its name in the drawing. A comma parts two entries only before NAME=."""
+    legend: dict[str, str] = {}
+    for entry in filter(str.strip, re.split(r"[;\n]|,(?=[^,;\n]*=|\s*$)", text)):
+        name, _, label = map(str.strip, entry.partition("="))
+        if not (name and label) or "=" in label or legend.setdefault(name_key(name), label) != label:
+            raise InputError(
+                f"the label '{text:.100}' is unclear at '{entry.strip():.40}'; "
+                "give each name one class, as in 1=normal; 2=tumour"
+            )
+    return legend

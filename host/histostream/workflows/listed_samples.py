@@ -8,7 +8,7 @@ from typing import IO
 
 import numpy as np
 
-from histostream.core.examples import Examples, Features
+from histostream.core.examples import Examples, Features, Indices
 from histostream.core.method import Learner, Measurement
 from histostream.core.tile import Sample, Tile
 from histostream.readers.manifest import Entry, name_key
@@ -20,12 +20,16 @@ from histostream.workflows.sources import Absent, Finder, Source
 from histostream.workflows.workers import Failure, Progress, Task, Workers, attempt
 from histostream_protocol.errors import InputError
 
+_MOST_CONTESTED = 0.1
+
 
 @dataclass(frozen=True)
 class ListedSample:
     entry: Entry
     source: Source
     labels: Labels
+    rivals: Sequence[Labels] = ()
+    """The drawings of other rows that list this sample."""
 
     @property
     def sample(self) -> Sample:
@@ -45,6 +49,9 @@ class ListedSample:
             examples, member = self.measured(cache, on_tile)
             parts = [Part.on_disk(*each, file) for each in self._parts(examples, numbers)]
         learner, notices = self.analysis.method.require_learner(), list(member.notices)
+        label, classes = self.entry.label, set(map(name_key, self.labels.classes))
+        if label and "=" not in label and name_key(label) not in classes:
+            notices.append(f"The label '{label}' was not used, since the drawing has classes of its own.")
         if not parts:
             notices.append(f"No {learner.unit} with signal lies in a labelled region, so it was left out.")
         elif min(part.size for part in parts) < learner.min_examples:
@@ -67,11 +74,25 @@ class ListedSample:
         if self.labels.drawing is None:
             yield numbers[name_key(self.labels.classes[0])], examples.features
             return
-        label, learner = self.labels.of(examples, numbers), self.analysis.method.require_learner()
+        label, learner = self._uncontested(examples, numbers), self.analysis.method.require_learner()
         if isinstance(learner, Learner) and learner.purify and not self.analysis.model:
             label = learner.purify(examples, label, self.analysis.settings)
         for number in np.unique(label[label >= 0]).tolist():
             yield number, examples.features[label == number]
+
+    def _uncontested(self, examples: Examples, numbers: Mapping[str, int]) -> Indices:
+        """Two drawings may disagree along a shared border, but no further."""
+        label = self.labels.of(examples, numbers)
+        for rival in self.rivals:
+            other = rival.of(examples, numbers)
+            contested = (label >= 0) & (other >= 0) & (other != label)
+            if contested.sum() > _MOST_CONTESTED * np.count_nonzero(label >= 0):
+                raise InputError(
+                    "another row of this sample gives the same places another class; "
+                    "draw the classes apart, or nested in one file"
+                )
+            label[contested] = -1
+        return label
 
 
 def listed_samples(entries: Sequence[Entry], given: Analysis) -> tuple[list[ListedSample], list[Failure]]:
@@ -85,7 +106,16 @@ def listed_samples(entries: Sequence[Entry], given: Analysis) -> tuple[list[List
                 failures.append(labels.at(entry.row))
             else:
                 listed += [ListedSample(entry, source, labels) for source in sources]
-    return listed, failures
+    drawn: dict[str, list[Labels]] = {}
+    for each in listed:
+        if each.labels.drawing:
+            drawn.setdefault(each.sample.tiles[0].key, []).append(each.labels)
+    return [
+        replace(
+            each, rivals=[one for one in drawn.get(each.sample.tiles[0].key, ()) if one is not each.labels]
+        )
+        for each in listed
+    ], failures
 
 
 def measure_all(

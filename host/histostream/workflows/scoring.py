@@ -40,21 +40,7 @@ def train(
     validate: bool,
 ) -> Trained:
     rows = _rows(regressor, listing)
-    given = {
-        (score, name_key(source.entry.group or ""))
-        for source, scores in rows
-        for score in scores.values()
-        if score == score
-    }
-    if len({score for score, _ in given}) < 2:
-        raise InputError(f"{listing.path}: has only one score; add samples with others")
-    for left_out in {group for _, group in given} if validate else ():
-        others = [pair for pair in given if pair[1] != left_out]
-        if min(map(len, map(set, zip(*others, strict=True))), default=0) < 2:
-            raise InputError(
-                f"{listing.path}: too few groups: validation must leave out '{left_out}', and then fewer "
-                "than two groups or scores remain; add other groups (patients), or train with --unvalidated"
-            )
+    _check_scores(rows, listing.path, validate=validate)
     found = {id(member): (member, sample) for member, sample in _measured(rows, cache, progress, _thinned)}
     settled = settle([member for member, _ in found.values()], listing)
     samples = [
@@ -62,7 +48,7 @@ def train(
     ]
 
     validation, table, groups = None, [], len({each.group for each in samples})
-    limits = [] if validate else ["The model was never validated: nothing is known of its accuracy."]
+    limits: list[str] = []
     folds = len(np.unique(regression.folds_of(samples))) if validate else 0
     with within(listing.path), threadpool_limits(1), progress("Training", folds + 1) as advance:
         if validate:
@@ -113,12 +99,29 @@ def _rows(regressor: Regressor[Any], listing: Listing) -> list[tuple[ListedSampl
     return rows
 
 
+def _check_scores(rows: Sequence[tuple[ListedSample, Scores]], manifest: Path, *, validate: bool) -> None:
+    """Every fit needs two scores, and in validation two groups to tune on."""
+    by_group: dict[str | None, set[float]] = {}
+    for source, scores in rows:
+        for score in filter(np.isfinite, scores.values()):
+            by_group.setdefault(source.entry.group, set()).add(score)
+    if len(set().union(*by_group.values())) < 2:
+        raise InputError(f"{manifest}: has only one score; add samples with others")
+    for left_out in by_group if validate else ():
+        others = [scores for group, scores in by_group.items() if group != left_out]
+        if len(others) < 2 or len(set().union(*others)) < 2:
+            raise InputError(
+                f"{manifest}: too few groups: validation must leave out '{left_out}', and then fewer "
+                "than two groups or scores remain; add other groups (patients), or train with --unvalidated"
+            )
+
+
 def _scores(source: ListedSample, scored_regions: re.Pattern[str]) -> Scores:
     """A class that is a number is a score. A row's own goes to the regions that the method names."""
     label, names = source.entry.label, source.labels.classes
-    if re.search(r"=\s*\d+,\d+\s*(;|$)", label):
-        raise InputError(f"the comma in '{label}' may part two entries; write decimals with a point")
     if "=" in label or not label:
+        if unclear := [name for name in names if name[0].isdigit() and np.isnan(_number(name))]:
+            raise InputError(f"the class '{unclear[0]:.40}' is no plain number; write a score as in 5.5")
         return {name_key(name): _number(name) for name in names}
     if np.isnan(score := _number(label)):
         raise InputError(f"the label is '{label:.40}'; write the score as a plain number, such as 5.5")
@@ -148,10 +151,9 @@ def _measured(
             with within(source.entry.row):
                 examples, member = source.measured(cache, advance)
                 sample = _scored(source, examples, scores)
-                # A copy of a sample is told from a contradiction by its parts' labels.
-                part = Part(
-                    round(1e6 * np.nan_to_num(sample.overall)), len(sample.score), lambda: np.empty(0)
-                )
+                # The score stands in for a class, by which a repeated row is told from a contradiction.
+                as_class = round(1e6 * np.nan_to_num(sample.overall))
+                part = Part(as_class, len(sample.score), lambda: np.empty(0))
                 kept = keep(sample)
             del examples, sample  # before the next is read
             yield replace(member, parts=[part]), kept

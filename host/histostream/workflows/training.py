@@ -81,6 +81,8 @@ def train(
     else:
         trained = _train_classes(learner, listing, analysis.settings, cache, progress, validate=validate)
     tested, limits = trained.validation, [*notes, *trained.limits]
+    if not validate:
+        limits.append("The model was never validated: nothing is known of its accuracy.")
     if exposures_s and exposures_s[1] > EXPOSURE_TOLERANCE * exposures_s[0]:
         limits.append(
             f"The model's training exposures ran from {span(exposures_s)} s, which it may have learnt."
@@ -248,16 +250,16 @@ def _group_limits(data: Labelled, listing: Listing, *, validate: bool) -> Iterat
     if counts[rarest] == 0:
         raise InputError(f"{manifest}: no {learner.unit} of the class '{rarest}' has signal; check its files")
     if not validate:
-        yield "The model was never validated: nothing is known of its accuracy."
-    elif counts[rarest] == 1:
+        return
+    if counts[rarest] == 1:
         raise InputError(
             f"{manifest}: too few groups: the class '{rarest}' has only 1, and validation must leave one "
             "out; add samples of other groups (patients), check the label's spelling, or train with "
             "--unvalidated"
         )
-    elif counts[rarest] < FEW_GROUPS:
+    if counts[rarest] < FEW_GROUPS:
         yield f"The model saw too few groups to be trusted: only {counts[rarest]} of '{rarest}'."
-    if validate and not listing.grouped:
+    if not listing.grouped:
         yield _UNGROUPED
 
 
