@@ -127,6 +127,37 @@ def test_unknown_or_impossible_units_are_asked_for(convert, units, words, cube, 
     assert analyze("ftir-score", path, tmp_path, "--set", told)[0]["pixels"]["tissue"] > 50
 
 
+def test_inverted_bands_are_refused(cube, tmp_path):
+    spectra = absorbance(cube)
+    on_tissue = spectra - 0.4 * spectra[CORE.section.cover > 0.5].mean(axis=0)
+    for values, units in (
+        (cube / 100, "absorbance"),
+        (spectra + 0.05, "transmittance"),
+        (on_tissue, "absorbance"),
+    ):
+        assert "points downward" in refused(
+            "ftir-score", save(tmp_path / "a.mat", values, units=units), tmp_path
+        )
+
+
+@pytest.mark.parametrize("filling", [0, np.nan, -9999])
+def test_the_noisy_end_is_found_in_an_image_that_is_mostly_masked(filling, cube, tmp_path):
+    masked = np.full((100, 100, len(AXIS)), filling, np.float32)
+    masked[:4, :4] = absorbance(cube[14:18, 14:18])
+    (sample,) = file_samples([save(tmp_path / "a.mat", masked, units="absorbance")], Layout())
+    read = read_absorbance(sample.tiles[0], SubtypeSettings())
+    assert 850 < read.wavenumbers[0] < 900
+    assert read.valid.sum() == (16 if filling else 10_000)
+
+
+def test_a_speck_is_no_tissue(cube, tmp_path):
+    blank = SPOTLIGHT.cube(Core(kind="paraffin", shape=(12, 12)))
+    blank[3:5, 3:6] = cube[15:17, 15:18]
+    assert (
+        "No tissue" in run("analyze", "ftir-subtype", save(tmp_path / "a.mat", blank), "--out", tmp_path)[1]
+    )
+
+
 @both
 def test_bad_pixels_are_masked_and_counted(method, cube, plain, tmp_path):
     damaged = cube.copy()

@@ -277,6 +277,11 @@ def test_water_vapour_is_taken_out_and_protein_is_not(data):
     assert np.diff(dried, 2).std() < 0.6 * np.diff(blank, 2).std()
 
 
+def test_no_vapour_is_sought_at_made_up_wavenumbers(rng):
+    spectra = rng.random((3, 1626))
+    np.testing.assert_array_equal(ftir.VapourCorrection().fit_transform(spectra), spectra)
+
+
 def test_a_class_tree_from_text(rng):
     sides = class_tree.sides_of(class_tree.parse("a, (b, c), d"), "abcd")
     assert sides.tolist() == [[-1, 1, 1, 1], [0, -1, -1, 1], [0, -1, 1, 0]]

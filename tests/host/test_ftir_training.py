@@ -157,7 +157,7 @@ def test_outlines_on_a_stained_picture_name_the_epithelium(tmp_path):
     [
         (lambda table: table.drop(columns="annotations").assign(label="high"), "plain number"),
         (lambda table: table.drop(columns="annotations").assign(label=3), "only one score"),
-        (lambda table: table.assign(label="7=5,5; 1=stroma"), "with a point"),
+        (lambda table: table.assign(label="7=5,500; 1=stroma"), "no plain number"),
         (lambda table: table[:2], "too few groups"),
         (lambda table: table.assign(paraffin="nowhere.fsm"), "does not exist"),
         (lambda table: pd.concat([table[:4], table[:1].assign(label="7=4")]), "same data twice"),
@@ -261,7 +261,37 @@ def test_a_model_meets_other_data(typer, scorer, data, tmp_path):
         assert "the model needs" in refused(method, short, tmp_path, "--model", model)
         assert "only noise" in refused(method, noisy, tmp_path, "--model", model)
         summary = analyze(method, real, tmp_path, "--model", model)[0]
-        assert summary["verdict"]["code"] in ("unknown", "no_epithelium")
+        assert summary["verdict"]["code"] == "unknown"
+
+
+def test_a_model_takes_an_axis_that_steps_over_its_last_point(typer, scorer, tmp_path):
+    path = Spotlight(first=1902, last=800, step=4).save(
+        Core(kind="bronchus", shape=SHAPE), tmp_path / "a.fsm"
+    )
+    assert analyze("ftir-subtype", path, tmp_path, "--model", typer[1])[0]["pixels"]["tissue"] > 500
+    assert analyze("ftir-score", path, tmp_path, "--model", scorer[1])[0]["verdict"]["code"] == "scored"
+
+
+def test_no_epithelium_is_said_only_of_familiar_tissue(scorer, tmp_path):
+    core = Core(kind="bronchus", patient=3, shape=SHAPE)
+    cube = SPOTLIGHT.cube(core)
+    stroma = np.where((core.section.has("stroma") | (core.section.cover < 1e-3))[..., None], cube, np.nan)
+    for values, axis, code in ((stroma, AXIS, "no_epithelium"), (cube, AXIS + 8, "unknown")):
+        path = save(tmp_path / "a.mat", values, axis)
+        assert analyze("ftir-score", path, tmp_path, "--model", scorer[1])[0]["verdict"]["code"] == code
+
+
+def test_wild_pixels_change_no_other(typer, tmp_path):
+    cube = SPOTLIGHT.cube(Core(kind="SCLC", patient=77, shape=SHAPE))
+    wild = 10 ** np.random.default_rng(0).uniform(-3, 0, (32, 6, len(AXIS)))  # as behind the slide's holder
+    tables = [
+        analyze(
+            "ftir-subtype", save(tmp_path / "a.mat", np.hstack([cube, side])), tmp_path, "--model", typer[1]
+        )[1]
+        for side in (wild, wild * np.nan)
+    ]
+    inside = tables[0].column < 32
+    assert np.mean(tables[0]["class"][inside] == tables[1]["class"][inside]) > 0.99
 
 
 def test_the_real_collagen_table(data, tmp_path):

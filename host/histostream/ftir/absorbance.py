@@ -18,11 +18,16 @@ from histostream_protocol.errors import InputError
 _FULL_SCALE = {"%T": 100, "%R": 100, "transmittance": 1, "reflectance": 1, "absorbance": 0, "log(1/R)": 0}
 _ASK = "say what they are with --set units=absorbance (or %T, or transmittance)"
 _FINEST_STEP = 1.9
+_SPARE = 20.0
 _FEWEST_POINTS = 24
 _SURVEYED = 512
 _NEGLIGIBLE_NOISE = 0.002
 """Of amide I."""
 _HOPELESS = 1e3
+_MOST_ABSORBANCE = 10.0
+"""No detector measures more: it is a glitch, or a mark for no data."""
+_MOST_IN_A_TABLE = 1e12
+"""It may have been scaled."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +36,7 @@ class Absorbance:
     spectra: Spectra
     """One for each pixel, row by row; zeros where it is not valid."""
     valid: NDArray[np.bool_]
-    """Whether it is all numbers, and lets some light through."""
+    """Whether all its values are ones that a measurement can have."""
     amide: Spectra
     paraffin: Spectra
     noise: Spectra
@@ -56,13 +61,15 @@ def read_absorbance(tile: Tile, settings: InfraredSettings) -> Absorbance:
         stated = f"its values are in '{units:.40}', which is no absorbance" if units else "states no units"
         raise InputError(f"{tile.name}: {stated}; export it as absorbance or %T, or {_ASK}")
     order = np.argsort(pixels.wavenumbers)
-    channels = order[within(pixels.wavenumbers[order], (low, max(high, SILENT[1])))]
+    channels = order[within(pixels.wavenumbers[order], (low, max(high + _SPARE, SILENT[1])))]
     _require_amide(tile, pixels.wavenumbers[channels], pixels.wavenumbers[order])
     stored = pixels.spectra(channels).reshape(-1, len(channels))
     axis, stored = _binned(pixels.wavenumbers[channels], stored)
 
     full_scale = _FULL_SCALE[units or "absorbance"]
-    some = _converted(stored[scattered(len(stored), _SURVEYED)], full_scale)
+    # One point reaches the range's end, so that a model's last wavenumber can be interpolated.
+    high = axis[min(np.searchsorted(axis, high), len(axis) - 1)]
+    some = _converted(_surveyed(stored), full_scale)
     some = some[np.isfinite(some).mean(axis=1) > 0.5]
     measured = np.isfinite(some).any(axis=0) | (len(some) == 0)  # an export may blank a range
     _require_amide(tile, axis[measured], axis[measured])
@@ -77,11 +84,12 @@ def read_absorbance(tile: Tile, settings: InfraredSettings) -> Absorbance:
     silent, roughness = _roughness(axis)
     spectra, facts = stored[:, :kept], np.empty((3, len(stored)), np.float32)  # converted in place
     valid = np.empty(len(stored), bool)
+    most = _MOST_IN_A_TABLE if is_table(tile) else _MOST_ABSORBANCE
     unbroken = slice(columns[0], columns[-1] + 1) if (np.diff(columns) == 1).all() else columns
 
     def convert(rows: slice) -> None:
         block = _converted(stored[rows, unbroken], full_scale)
-        valid[rows] = (np.abs(block) < 1e12).all(axis=1)
+        valid[rows] = (np.abs(block) < most).all(axis=1)
         block[~valid[rows]] = 0
         if settings.vapour:
             block -= (block @ amounts) @ lines
@@ -92,6 +100,13 @@ def read_absorbance(tile: Tile, settings: InfraredSettings) -> Absorbance:
     return Absorbance(
         axis[:kept], spectra, valid, facts[0], facts[1], facts[2], profile[:kept], bool(trimmed), units or ""
     )
+
+
+def _surveyed(stored: Spectra) -> Spectra:
+    """Some of the spectra. An export may have filled most of the image with NaN or zeros."""
+    probes = stored[:, :: max(stored.shape[1] // 4, 1)].T.copy()
+    filled = np.flatnonzero(np.fmax.reduce(probes) > np.fmin.reduce(probes))
+    return stored[filled[scattered(len(filled), _SURVEYED)]]
 
 
 def _require_amide(tile: Tile, used: Wavenumbers, whole: Wavenumbers) -> None:

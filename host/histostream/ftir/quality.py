@@ -11,7 +11,8 @@ from histostream.ftir.absorbance import Absorbance
 from histostream.ftir.bands import WAXED
 from histostream.ftir.settings import InfraredSettings
 
-_FEWEST_PIXELS = 4
+_FEWEST_PIXELS = 10
+"""Fewer are a speck of debris, unless the image is tiny."""
 
 
 class Status(IntEnum):
@@ -38,9 +39,9 @@ def assess(read: Absorbance, settings: InfraredSettings, *, table: bool) -> NDAr
     """
     amide = read.amide / np.maximum(np.ptp(read.spectra, axis=1), 1e-20) if table else read.amide
     status = np.where(amide > settings.min_amide, Status.TISSUE, Status.NO_TISSUE).astype(np.uint8)
-    poor = (read.amide < settings.min_snr * read.noise) | (amide > settings.max_amide)
-    status[poor & (status == Status.TISSUE)] = Status.POOR
-    if not table and (status == Status.TISSUE).sum() < min(_FEWEST_PIXELS, len(status)):
+    poor = (np.abs(read.amide) < settings.min_snr * read.noise) | (amide > settings.max_amide)
+    status[poor & (np.abs(amide) > settings.min_amide)] = Status.POOR  # noise alone points either way
+    if not table and (status == Status.TISSUE).sum() < min(_FEWEST_PIXELS, len(status) / 2):
         status[status == Status.TISSUE] = Status.POOR
     status[~read.valid] = Status.INVALID
     return status

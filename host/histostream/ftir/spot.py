@@ -71,6 +71,7 @@ class Spot:
                     "this sample, and whether it is in pixels or µm (region_units)"
                 )
             status[~inside] = Status.EXCLUDED
+        self._require_upright(status)
         return status
 
     @cached_property
@@ -117,32 +118,35 @@ class Spot:
         return Examples(features, names, centres, lattice, form, doubts, self.wavenumbers)
 
     def doubts(self) -> Iterator[str]:
-        counts, unit = (
-            np.bincount(self.status, minlength=len(Status)),
-            "spectra" if self.is_table else "pixels",
-        )
+        counts = np.bincount(self.status, minlength=len(Status))
+        unit = "spectra" if self.is_table else "pixels"
         if not all(each["units_stated"] for each in self.measured):
             yield "The table states no units. Amide I points upward in it, so it was read as absorbance."
         if counts[Status.INVALID]:
             yield (
                 f"{counts[Status.INVALID]:,} of {len(self.status):,} {unit} were left out, for values that "
-                "are missing or a transmittance of 0 or less."
+                "are missing or impossible, such as a transmittance of 0 or less."
             )
         if counts[Status.POOR] > _MANY_POOR * (counts[Status.POOR] + counts[Status.TISSUE]):
             yield (
-                f"{counts[Status.POOR]:,} {unit} show protein but failed the quality test, and "
+                f"{counts[Status.POOR]:,} {unit} are not blank but failed the quality test, and "
                 f"{counts[Status.TISSUE]:,} passed it: they are too thin, too thick, noisy or distorted."
-            )
-        if np.mean(self.gather("amide") < -self.settings.min_amide) > _MANY_INVERTED:
-            yield (
-                f"Amide I points downward in many {unit}. The background may have been taken on tissue, "
-                "or the units are not the stated ones (--set units)."
             )
 
     def range_notices(self) -> Iterator[str]:
         if self._trimmed:
             low, high = self.wavenumbers[[0, -1]]
             yield f"Only {low:.0f} to {high:.0f} cm⁻¹ could be used: beyond that the spectra are noise."
+
+    def _require_upright(self, status: NDArray[np.uint8]) -> None:
+        """What is left as tissue would be difference spectra, which still get classes and scores."""
+        inverted = np.sum((status == Status.NO_TISSUE) & (self.gather("amide") < -self.settings.min_amide))
+        if inverted > (0.5 if self.is_table else _MANY_INVERTED) * np.sum(status != Status.EXCLUDED):
+            raise InputError(
+                f"{self.sample.id}: amide I points downward in {inverted:,} of {len(status):,} spectra. If "
+                "the file misstates its units, --set units=absorbance (or %T, or transmittance); if the "
+                "background was taken on tissue, scan it again; else leave that part out with --set region"
+            )
 
     @property
     def _trimmed(self) -> bool:

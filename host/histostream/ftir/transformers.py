@@ -105,13 +105,14 @@ class SecondDerivative(_Filter):
 
 
 class VapourCorrection(_Filter):
-    """Subtracts the lines of water vapour from absorbance, where `wavenumbers` resolve them."""
+    """Subtracts the lines of water vapour from absorbance, where `wavenumbers` are given and resolve them."""
 
     def __init__(self, wavenumbers: ArrayLike | None = None) -> None:
         self.wavenumbers = wavenumbers
 
     def _matrix(self, ascending: Matrix) -> Matrix:
-        return np.asarray(np.eye(len(ascending)) - np.matmul(*vapour_model(ascending)))
+        lines = 0 if self.wavenumbers is None else np.matmul(*vapour_model(ascending))
+        return np.asarray(np.eye(len(ascending)) - lines)
 
 
 class PhaseCorrection(_Filter):

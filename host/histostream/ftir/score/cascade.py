@@ -33,15 +33,15 @@ class Level:
         return np.bincount(self.member, values.astype(float)) / np.bincount(self.member)
 
 
-def levels_of(features: Features, emsc: Emsc) -> tuple[Level, Level]:
-    """From rows that end in the model's range of the spectrum, then the cluster and the sub-cluster."""
-    first, second = (np.unique(column, return_inverse=True)[1] for column in features[:, -2:].T)
-    spectra, members = features[:, -2 - emsc.model.shape[1] : -2], []
-    for member in (first, second):
-        sizes = np.bincount(member)
-        shares = (member == np.arange(len(sizes))[:, None]) / sizes[:, None].astype(spectra.dtype)
-        members.append(Level(member, emsc.correct((shares @ spectra).astype(float)).spectra))
-    return members[0], members[1]
+def levels_of(features: Features, columns: slice, emsc: Emsc) -> tuple[Level, Level]:
+    """From rows that have the model's range in `columns`, and end in the cluster and the sub-cluster."""
+
+    def level(numbers: Features) -> Level:
+        _, member, sizes = np.unique(numbers, return_inverse=True, return_counts=True)
+        shares = (member == np.arange(len(sizes))[:, None]) / sizes[:, None].astype(features.dtype)
+        return Level(member, emsc.correct((shares @ features[:, columns]).astype(float)).spectra)
+
+    return level(features[:, -2]), level(features[:, -1])
 
 
 def outlined(sample: Scored, fine: Level) -> tuple[Matrix, NDArray[np.bool_]]:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from histostream.core.examples import Arrays, Features, Labelled, Prediction
 from histostream.ftir.bands import amide_height, necrosis_ratio, paraffin_height
 from histostream.ftir.filters import Spectra
-from histostream.ftir.models import first_column, spectral_range
+from histostream.ftir.models import model_columns, spectral_range
 from histostream.ftir.quality import is_waxed
 from histostream.ftir.subtype.names import given_tree, tumour_classes
 from histostream.ftir.subtype.preprocess import fit_chain, preprocess
@@ -28,9 +28,9 @@ _LEAST_KEPT = 0.25
 
 def fit(data: Labelled, settings: SubtypeSettings) -> Arrays:
     assert data.wavenumbers is not None
-    start, count = first_column(data.wavenumbers), len(data.classes)
-    axis, data = data.wavenumbers[start:], _drawn(data, settings.spectra_per_class)
-    spectra = data.features[:, start:]
+    columns, count = model_columns(data.wavenumbers, settings), len(data.classes)
+    axis, data = data.wavenumbers[columns], _drawn(data, settings.spectra_per_class)
+    spectra = data.features[:, columns]
     waxed = spectra @ paraffin_height(axis), spectra @ amide_height(axis)
     chain = fit_chain(
         axis,

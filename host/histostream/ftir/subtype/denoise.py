@@ -25,7 +25,8 @@ def measure(tile: Tile, settings: SubtypeSettings) -> Measurement:
     status = assess(read, settings, table=is_table(tile))
     tissue, subspace = status == Status.TISSUE, None
     if tissue.any() and not is_table(tile):
-        subspace = _subspace(read, (tissue | (status == Status.NO_TISSUE)).reshape(tile.shape), settings)
+        blank = (status == Status.NO_TISSUE) & (read.noise <= read.noise[tissue].max())  # no dead pixel
+        subspace = _subspace(read, (tissue | blank).reshape(tile.shape), settings)
         status[tissue & (read.amide < settings.edge_share * np.median(read.amide[tissue]))] = Status.POOR
     if subspace is None:
         scores, basis = read.spectra[status == Status.TISSUE], np.eye(len(read.wavenumbers))
