@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable, Iterator
-from importlib.metadata import version
 from itertools import count
 from typing import TypeVar
 
@@ -19,6 +18,7 @@ from histostream_edge.sequences.steered import Steered
 from histostream_protocol.calibration import Calibration
 from histostream_protocol.errors import InputError
 from histostream_protocol.records import RunOpened
+from histostream_protocol.release import software
 from histostream_protocol.steering import Round
 
 log = logging.getLogger(__name__)
@@ -30,7 +30,6 @@ RETRY_WAITS_S = (0.0, 0.2, 1.0, 3.0)
 _MAX_BACKLOG = 8
 _ESTIMATE_WEIGHT = 2
 """In steps: so many at the estimated pace count beside those that were timed."""
-_SOFTWARE = f"histostream {version('histostream')}"
 
 
 class Runner:
@@ -227,6 +226,6 @@ class Runner:
             rig=self._rig.config.fingerprint(),
             devices=self._identities,
             calibration=calibration,
-            software=_SOFTWARE,
+            software=software(),
             simulated=any("simulated" in identity for identity in self._identities.values()),
         )

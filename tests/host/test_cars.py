@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 import tifffile
 import zarr
+from commands import refusal
 
 from histostream.cars.method import METHOD
 from histostream.cars.settings import CarsSettings
@@ -239,6 +240,11 @@ def test_the_channels_of_an_ome_tiff_are_known_by_name(analyze, axes):
     assert whole["spectrum"] == [3, 5, 9][: 3 if "Z" in axes else 1]
 
 
+def test_a_range_does_not_spread_over_the_detectors_of_a_hyperstack(tmp_path):
+    tifffile.imwrite(path := tmp_path / "two.tif", np.ones((5, 2, 16, 16), np.float32), imagej=True)
+    assert "two axes" in refusal("analyze", "cars", path, "--wavenumbers", "2800-3000", "--out", tmp_path)
+
+
 def test_a_list_may_calibrate_named_planes_but_not_shuffle_them():
     pixels = Pixels(np.ones((3, 16, 16), np.float32), ("s_2800", "s_2900", "s_3000"))
     sample = Sample("s", [Tile("tile", "", (0, 0), (16, 16), None, lambda: pixels)])
@@ -253,7 +259,7 @@ def test_the_model_beats_brightness_on_patients_left_out(model):
     assert np.diff(np.sort(model.fitted.model["ranked_wavenumbers"])).min() >= 40
 
 
-@pytest.mark.parametrize(("share", "verdict"), [(0.8, "cancer"), (0, "healthy")])
+@pytest.mark.parametrize(("share", "verdict"), [(0.8, "cancer"), (0.35, "mixed"), (0, "healthy")])
 def test_a_new_patient_is_mapped_from_the_models_few_wavenumbers(model, share, verdict):
     biopsy = Biopsy(seed=7, size_um=(310, 310), tumour_share=share, lobule_um=70)
     findings = summarise(scan(biopsy, model.axis.wavenumbers, (4, 4), drift=0.2, corner=0.5), model)

@@ -52,6 +52,19 @@ def model(cohort):
     return path
 
 
+@pytest.fixture(scope="module")
+def unsized_model(cohort):
+    for file in cohort.parent.glob("*.tif"):
+        Image.fromarray(tifffile.imread(file)).save(file.with_suffix(".bmp"))
+    (pictures := cohort.with_name("pictures.csv")).write_text(cohort.read_text().replace(".tif", ".bmp"))
+    path, options = (
+        cohort.with_name("unsized.model"),
+        ("--simulated", "--unvalidated", "--cache", cohort.parent),
+    )
+    printed("train", "he", pictures, "--out", path, "--set", "unscaled_block=224", *options)
+    return path
+
+
 @pytest.fixture(autouse=True)
 def scratch(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -75,7 +88,9 @@ def tile(rgb, pixel_size_um=0.8, origin=(0, 0)):
     return Tile("t", "", origin, rgb.shape[:2], pixel_size_um, lambda: Pixels(np.moveaxis(rgb, -1, 0)))
 
 
-def test_a_folder_is_a_batch_and_every_way_to_store_a_picture_gives_one_result(model, tmp_path):
+def test_a_folder_is_a_batch_and_every_way_to_store_a_picture_gives_one_result(
+    model, unsized_model, tmp_path
+):
     (folder := tmp_path / "in").mkdir()
     rgb = FIELDS["adc"]
     Image.fromarray(rgb).save(folder / "plain.png")
@@ -88,7 +103,8 @@ def test_a_folder_is_a_batch_and_every_way_to_store_a_picture_gives_one_result(m
     Image.fromarray(GLASS).save(folder / "blank.jpg")
     Image.fromarray(rgb).convert("L").save(folder / "grey.png")
 
-    status, out, err = run("analyze", "he", folder, "--model", model, "--out", "out")
+    assert "give --pixel-size-um" in refusal("analyze", "he", folder, "--model", model, "--out", "out")
+    status, out, err = run("analyze", "he", folder, "--model", unsized_model, "--out", "out")
     assert status == 2
     assert "grey.png: is a grey picture" in err
     assert "1 of 7 samples" in err
@@ -135,11 +151,9 @@ def test_scale_comes_from_the_pixel_size_or_else_from_the_field(model):
         prepare(Analyse(method="he"), model).check_source(pixel_size_um=2, exposure_s=1, simulated=True)
 
 
-def test_a_model_keeps_the_scale_at_which_it_took_pictures_without_a_pixel_size(cohort, tmp_path):
-    options = "--set", "unscaled_block=300", "--simulated", "--unvalidated", "--cache", cohort.parent
-    printed("train", "he", cohort, "--out", "own.model", *options)
-    wide = tile(photograph(Stained(seed=9, only="scc"), 600, 0.6), None)
-    assert findings(tmp_path / "own.model", wide).metrics["block_pixels"] == pytest.approx(300)
+def test_a_model_keeps_the_scale_at_which_it_took_pictures_without_a_pixel_size(unsized_model):
+    wide = tile(photograph(Stained(seed=9, only="scc"), 600), None)
+    assert findings(unsized_model, wide).metrics["block_pixels"] == pytest.approx(224)
 
 
 @pytest.mark.parametrize("name", ["CMYK", "YCbCr", "LAB", "padded", "thumbnail", "named", "keyed"])
@@ -264,7 +278,7 @@ def test_the_papers_recipe_has_96_features_in_two_stages(cohort, tmp_path):
 def test_the_shipped_model_is_what_its_command_builds(data):
     trained = as_json("train", "he", data / "he" / "manifest.csv", "--out", "new.model", "--unvalidated")
     card = as_json("card", "lung-he")
-    assert trained["settings"] == {"unscaled_block": 768} | card["settings"]
+    assert trained["settings"] == card["settings"]
     assert card["accuracy"] >= 0.96 > 0.8 > card["baseline"]["accuracy"]
     assert all(word in " ".join(card["notices"]) for word in ("LC25000", "one laboratory", "not patients"))
     new, shipped = (

@@ -118,6 +118,18 @@ def test_misplaced_analyser_states_are_noticed(run, order, notice):
     assert notice in run([tile]).findings.notices[0]
 
 
+def test_tiles_that_fail_the_stokes_check_make_no_margin_and_no_verdict(run):
+    def shuffled(tile):
+        return altered(tile, lambda frames: frames[(4 * np.arange(4)[:, None] + [0, 2, 1, 3]).ravel()])
+
+    tiles = slide("none")[1]
+    few = run([*map(shuffled, tiles[:4]), *tiles[4:]]).findings
+    spoilt = np.isin(few.table["tile"], [tile.name for tile in tiles[:4]])
+    assert few.verdict.code == "no_margin"
+    assert np.array_equal(few.table["status"] == "excluded", spoilt)
+    assert run(list(map(shuffled, tiles))).findings.verdict.code == "inconsistent"
+
+
 def test_live_equals_offline_and_works_from_the_first_tile(run, tmp_path):
     tiles, live = slide("order")[1], analysis()
     with ThreadPoolExecutor(1) as measuring:

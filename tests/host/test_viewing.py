@@ -15,7 +15,7 @@ import zarr
 from PIL import Image as Picture
 
 import histostream
-from histostream.core.result import Category, Findings, Image, Lattice, Layer, Patch, Scale, Verdict
+from histostream.core.result import Category, Image, Lattice, Layer, Patch, Scale
 from histostream.core.tile import Tile
 from histostream.daemon.follower import Follower
 from histostream.daemon.runs import AnalysisView, search_runs
@@ -86,7 +86,7 @@ def add_tile(sketch, origin, values, legend=GLOW):
         Patch(0, 0, values[None], np.ones(values.shape, bool)),
     )
     image = Image("maps", Lattice(origin, 2.0, values.shape), [Layer("a", "A", legend)], lambda: [patch])
-    sketch.add_tile(tile, Findings(Verdict("", ""), [], {}, {}, [image], []))
+    sketch.add_tile(tile, image, [])
 
 
 def test_a_live_tile_lies_at_its_place_at_every_level_and_no_value_differs_from_not_measured(tmp_path):

@@ -85,6 +85,12 @@ def _describe(pixels: Pixels, settings: CarsSettings, source: str) -> tuple[list
         planes = [Plane(name) for name in pixels.channels]
     else:
         planes = named_planes(pixels.channels) if pixels.channels else [Plane()] * len(pixels.values)
+    spreads = any(word.count(":") == 1 for word in settings.wavenumbers or ())
+    if spreads and pixels.plane_axes > 1 and all(each.channel == CARS for each in planes):
+        raise InputError(
+            f"{source}: has planes along two axes, so a range without a step could spread over several "
+            "detectors; give the step, or a table with a row for each plane"
+        )
     if pixels.wavenumbers is not None:
         planes = list(map(Plane, [each.channel for each in planes], pixels.wavenumbers.tolist()))
     elif listed := settings.tabled_planes or _typed(settings.wavenumbers or (), planes):

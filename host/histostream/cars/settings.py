@@ -1,7 +1,6 @@
 """Every number in the method. The page docs/cars.md says where each default comes from."""
 
 from functools import cached_property
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -11,9 +10,8 @@ from histostream.cars.planes import Plane, listed_planes, read_planes, words_of
 from histostream.cars.reference import Reference
 from histostream.core.axis import Wavenumbers
 from histostream.core.method import MethodSettings
+from histostream.readers.drawn import OutlineSettings
 from histostream.readers.formats import open_stack
-from histostream.readers.landmarks import read_landmarks
-from histostream.readers.regions import Area, Mask, Polygons, read_drawing
 from histostream_protocol.errors import InputError
 from histostream_protocol.settings import LocalPath
 
@@ -79,7 +77,7 @@ class PlaneSettings(MethodSettings):
         return read_planes(self.wavenumbers_file) if self.wavenumbers_file else None
 
 
-class CarsSettings(PlaneSettings):
+class CarsSettings(OutlineSettings, PlaneSettings):
     flat_field: bool = True
     reach: Annotated[float, Field(ge=0, le=0.4)] = 0.08
     """How far from its stage position a tile is sought, as a share of its side; 0 trusts the stage."""
@@ -90,8 +88,6 @@ class CarsSettings(PlaneSettings):
     """Shown at full resolution. The first is the composite's blue."""
     water_per_cm: Shift = 3150.0
     fat_per_cm: Shift = 2845.0
-    outline: LocalPath | None = None
-    exclude: LocalPath | None = None
     reference: LocalPath | None = None
     """The spectrum of glass. With it, Raman-like spectra are retrieved."""
     silent_per_cm: tuple[tuple[Shift, Shift], tuple[Shift, Shift]] = ((2700, 2780), (3100, 3160))
@@ -116,9 +112,6 @@ class CarsSettings(PlaneSettings):
     def check_files(self, *, live: bool) -> None:
         super().check_files(live=live)
         _ = self.glass
-        for drawing in (self.drawn, self.excluded and self.excluded.drawing):
-            if live and isinstance(drawing, Mask) and not drawing.landmarks:
-                raise InputError(f"{drawing.path}: a mask needs the finished mosaic; a plan takes GeoJSON")
 
     def check_wavenumbers(self, wavenumbers: Wavenumbers) -> None:
         if self.glass:
@@ -127,16 +120,3 @@ class CarsSettings(PlaneSettings):
     @cached_property
     def glass(self) -> Reference | None:
         return Reference.read(self.reference, self.silent_per_cm) if self.reference else None
-
-    @cached_property
-    def drawn(self) -> Polygons | Mask | None:
-        return self._drawing(self.outline) if self.outline else None
-
-    @cached_property
-    def excluded(self) -> Area | None:
-        return Area(drawing := self._drawing(self.exclude), drawing.names) if self.exclude else None
-
-    def _drawing(self, path: Path) -> Polygons | Mask:
-        return read_drawing(
-            path, self.region_units, read_landmarks(self.landmarks) if self.landmarks else None
-        )

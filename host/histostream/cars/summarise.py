@@ -63,8 +63,8 @@ def summarise(
         regions, closing = _regions(groupings[0]), [figures.model_section(model)]
     elif found.values.shape[1] > 1 and len(found.values) >= MIN_BINS:
         groupings.append(by_likeness(found))
-    if settings.drawn:
-        groupings.append(by_drawing(found, settings.drawn))
+    if settings.outlined:
+        groupings.append(by_drawing(found, settings.outlined.drawing))
 
     described = groupings if len(found.values) else []
     metrics["spectra"] = {

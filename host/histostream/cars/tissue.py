@@ -8,7 +8,7 @@ from histostream.cars.planes import SHG, TPF
 from histostream.core.result import Verdict
 from histostream.learning.findings import Classified
 
-CANCER, HEALTHY, UNKNOWN = "cancer", "healthy", "unknown"
+CANCER, HEALTHY, MIXED, UNKNOWN = "cancer", "healthy", "mixed", "unknown"
 
 _CONNECTIVE = re.compile(r"connective|stroma|collagen", re.IGNORECASE)
 _CELLS_OR_FAT = re.compile(r"cell|epitheli|\bfat|adipo", re.IGNORECASE)
@@ -19,6 +19,7 @@ _HEALTHY = re.compile(
 )
 _CLOSE_CALL = 0.6
 _NOTABLE = 0.1
+_TOO_MUCH_FOR_HEALTHY = 0.2
 _LEAST_SHARE = 0.05
 
 
@@ -48,7 +49,7 @@ def has_sides(classes: Sequence[str]) -> bool:
 
 @dataclass(frozen=True)
 class Tally:
-    """The paper's verdict: the side with more bins. Fat counts for neither."""
+    """The paper's verdict is the side with more bins, which would call a slide with a margin healthy."""
 
     classed: Classified
 
@@ -71,7 +72,7 @@ class Tally:
             return Verdict(
                 UNKNOWN, f"Unknown: only {both} of {total:,} bins are cancer or healthy ({shares})."
             )
-        side = CANCER if share >= 0.5 else HEALTHY
+        side = CANCER if share >= 0.5 else MIXED if share >= _TOO_MUCH_FOR_HEALTHY else HEALTHY
         return Verdict(
             side,
             f"Classed as {side} on the whole: {share:.0%} of the cells and connective tissue are cancer. "
@@ -83,7 +84,7 @@ class Tally:
         if share is None or self.verdict().code == UNKNOWN:
             return
         if _NOTABLE < share < _CLOSE_CALL:
-            yield "There are bins of both sides, and the verdict only says which has more: go by the map."
+            yield "There are bins of both sides, which no one word can sum up: go by the map."
         if unknown > _NOTABLE * len(self.classed.category):
             yield f"The verdict leaves out {unknown:,} bins that are unlike the training data."
 

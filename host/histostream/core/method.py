@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from histostream.core.check import Procedure
 from histostream.core.examples import Arrays, Classifier, Examples, Features, Indices, Labelled, Prediction
 from histostream.core.regression import Estimate, Scored
-from histostream.core.result import Findings
+from histostream.core.result import Findings, Image, Lattice
 from histostream.core.tile import Sample, Tile
 from histostream_protocol.errors import InputError
 from histostream_protocol.settings import LocalPath, Settings
@@ -63,6 +63,9 @@ class MethodSettings(Settings):
 
     def check_wavenumbers(self, wavenumbers: NDArray[Any]) -> None:
         """Refuse a plan whose sweep cannot give what the settings ask for."""
+
+    def check_regions(self, image: Lattice) -> None:
+        """Refuse drawn regions that do not fit a finished image."""
 
     def check_files(self, *, live: bool) -> None:
         """Read the files that the settings name, so that a bad one is refused before any work."""
@@ -141,6 +144,8 @@ class Method(Generic[Chosen]):
     """Of a survey's tile."""
     sides: Callable[[Sample, Sequence[Measurement], Chosen], Sides | None] | None = None
     """With it, a run can trace a margin."""
+    glance: Callable[[Tile, Measurement, Chosen], Image] | None = None
+    """One tile's part of the main image, for the live view, where `summarise` would do much else."""
     paper: str = ""
     """The one that it follows, as a methods section would cite it."""
     check: Procedure | None = None

@@ -45,6 +45,8 @@ class Pixels:
     """Of each channel, in cm⁻¹ and in the stored order; NaN for a channel that has none."""
     units: str | None = None
     """As the source states them: "absorbance", "%T", "transmittance", "%R", "reflectance", "single beam"."""
+    plane_axes: int = 1
+    """Along how many axes the source has its channels: two in a hyperstack of times and detectors."""
 
     def spectra(self, channels: NDArray[np.intp]) -> NDArray[np.float32]:
         """A copy of those channels as (y, x, channel). The rest of a mapped file takes no memory."""

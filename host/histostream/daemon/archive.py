@@ -1,7 +1,6 @@
 """The store as the daemon uses it: records in, under the edge that sent them."""
 
 import shutil
-from importlib.metadata import version
 from pathlib import Path
 
 from histostream.store.layout import Opening, RunFolder
@@ -11,11 +10,11 @@ from histostream_protocol.errors import InputError
 from histostream_protocol.files import make_folder, replace, sync_folder, write_atomic
 from histostream_protocol.plan import Analyse
 from histostream_protocol.records import Frame, Record, RunClosed, RunOpened, run_name
+from histostream_protocol.release import software
 from histostream_protocol.sealed import read_sealed, seal
 from histostream_protocol.steering import Round
 
 _OPEN_RUNS = 64
-_SOFTWARE = f"histostream {version('histostream')}"
 
 
 class Archive:
@@ -50,7 +49,7 @@ class Archive:
             if reserved_path(self._store, record.run).exists() and not path.exists():
                 replace(reserved_path(self._store, record.run), path)
                 sync_folder(self._store)
-            create_run(path, Opening(edge=edge, edge_key=edge_key, software=_SOFTWARE, record=record))
+            create_run(path, Opening(edge=edge, edge_key=edge_key, software=software(), record=record))
 
         writer = self._writers.pop(record.run, None) or RunWriter(path)
         if writer.opening.edge_key != edge_key:

@@ -94,7 +94,11 @@ class Painter:
 
     def _paint_tile(self, tile: Tile, measurement: Measurement, sketch: Sketch) -> None:
         method, settings = self._analysis.method, self._analysis.settings
-        sketch.add_tile(tile, method.summarise(Sample("", [tile]), [measurement], settings, None))
+        if method.glance:
+            sketch.add_tile(tile, method.glance(tile, measurement, settings), ())
+        else:
+            alone = method.summarise(Sample("", [tile]), [measurement], settings, None)
+            sketch.add_tile(tile, alone.images[0], alone.sections)
 
     def _paint_pass(self, listed: Listed, sketch: Sketch) -> None:
         capture, detector = listed.capture, self._run.opening.record.detector

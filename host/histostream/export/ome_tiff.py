@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 from histostream.core.result import SIMULATED, Layer, Scale
 from histostream.export.results import Level, StoredResults
 from histostream.report.colours import rgb
-from histostream.report.exports import software
 from histostream.report.preview import NOT_MEASURED, level_strides
 from histostream.report.record import Record, StoredImage
 from histostream.report.svg import for_xml
+from histostream_protocol.release import software
 
 _TILE = 512
 _STRIP = 16 * _TILE

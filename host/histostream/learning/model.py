@@ -13,6 +13,7 @@ from pydantic import Field, JsonValue, PositiveFloat
 from histostream.core.axis import Axis, Wavenumbers
 from histostream.core.examples import Classifier, Examples, Features, axis_of
 from histostream.core.method import MethodSettings
+from histostream.core.tile import Sample
 from histostream.learning.validation import Fitted
 from histostream_protocol.errors import InputError
 from histostream_protocol.settings import Settings
@@ -48,6 +49,8 @@ class Header(Settings):
     """Those that the method declares `fixed_by_model`."""
     simulated: bool
     pixel_size_um: Range | None
+    needs_pixel_size: bool = False
+    """Its method resamples, and all its training data had a size to resample by."""
     exposure_s: Range | None
     forms: list[str]
     tile_digests: list[str]
@@ -115,6 +118,13 @@ class Model:
                     f"{self.path}: the model was trained with {name} of {span(trained)} {unit}, not "
                     f"{value:g} {unit}; acquire as for its training, or train a model on data like this"
                 )
+
+    def check_scale_is_known(self, sample: Sample) -> None:
+        if self.header.needs_pixel_size and not sample.tiles[0].pixel_size_um:
+            raise InputError(
+                f"{sample.id}: states no pixel size, and {self.path} was trained at a known scale; "
+                "give --pixel-size-um"
+            )
 
     def check_wavenumbers(self, wavenumbers: Wavenumbers | None, doubts: Sequence[str] = ()) -> None:
         try:

@@ -32,9 +32,10 @@ def cell_centres(count: int) -> NDArray[np.float64]:
 def enlarge(profile: NDArray[np.floating], shape: tuple[int, int]) -> NDArray[np.float32]:
     """A positive profile on equal cells, at every pixel. Its logarithm is continued in straight lines."""
     logs = np.log(profile, dtype=np.float32)
-    for pixels in shape:
+    for pixels in shape[::-1]:  # rows last, so that the large array is made in its own order
+        logs = logs.T.copy()
         at = (cell_centres(pixels) + 1) * len(logs) / 2 - 0.5
         before = np.clip(at.astype(int), 0, max(len(logs) - 2, 0))
         share = (at - before).astype(np.float32)[:, None]
-        logs = (logs[before] * (1 - share) + logs[np.minimum(before + 1, len(logs) - 1)] * share).T
-    return np.ascontiguousarray(np.exp(logs))
+        logs = logs[before] * (1 - share) + logs[np.minimum(before + 1, len(logs) - 1)] * share
+    return np.asarray(np.exp(logs, out=logs))

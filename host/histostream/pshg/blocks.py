@@ -48,6 +48,8 @@ class Illumination:
         return np.asarray(np.minimum(mean * np.exp(-field_terms(x, y) @ self.beam), _MAX_GAIN))
 
     def pixel_gain(self, shape: tuple[int, int]) -> NDArray[np.float32]:
+        if self.beam is None:
+            return np.ones((1, 1), np.float32)
         centres = cell_centres(_PROFILE_CELLS)
         return enlarge(self.field_gain(centres, centres[:, None]), shape)
 
@@ -64,6 +66,8 @@ class BlockTable:
     """`UNDIVIDED` for the blocks to be clustered."""
     facts: dict[str, Floats]
     """Each of `FACTS` for each tile."""
+    inconsistent: Flags
+    """The tiles that fail the Stokes check. Their blocks are excluded."""
     illumination: Illumination
     can_fit_beam: bool
 
@@ -103,8 +107,6 @@ class BlockTable:
 
 def block_table(sample: Sample, measured: Sequence[Measurement], settings: PshgSettings) -> BlockTable:
     mosaic = Mosaic(sample.tiles)
-    if "run" not in sample.provenance:  # a run's mosaic may have yet to grow into its regions
-        settings.check_region_units(mosaic.lattice)
     blocks = mosaic.blocks(settings.block)
     features, detail = (
         np.concatenate([each[name] for each in measured])[blocks.source].astype(np.float64)
@@ -114,6 +116,8 @@ def block_table(sample: Sample, measured: Sequence[Measurement], settings: PshgS
 
     status = np.where(np.isfinite(features).all(axis=1), Status.UNDIVIDED, Status.NO_COLLAGEN)
     detail[status == Status.NO_COLLAGEN] = np.nan
+    inconsistent = facts["stokes_mismatch"] > settings.max_stokes_mismatch
+    status[inconsistent[blocks.tile]] = Status.EXCLUDED
     if settings.excluded:
         status[settings.excluded.covers(blocks.centres, mosaic.lattice)] = Status.EXCLUDED
     usable = status == Status.UNDIVIDED
@@ -129,7 +133,16 @@ def block_table(sample: Sample, measured: Sequence[Measurement], settings: PshgS
     features[:, _BRIGHTNESS] *= gains[:, None]
     structure, sharpness = detail.T
     return BlockTable(
-        mosaic, blocks, features, structure, sharpness, status, facts, illumination, bool(can_fit)
+        mosaic,
+        blocks,
+        features,
+        structure,
+        sharpness,
+        status,
+        facts,
+        inconsistent,
+        illumination,
+        bool(can_fit),
     )
 
 

@@ -27,7 +27,7 @@ from histostream.pshg.blocks import Status
 from histostream.pshg.classifier import MIN_BLOCKS, predict
 from histostream.pshg.clusters import cluster, collagen, iiod, occupancy
 from histostream.pshg.figures import outline_of
-from histostream.pshg.outcome import LEGEND, Outcome
+from histostream.pshg.outcome import INCONSISTENT, LEGEND, Outcome
 
 _NOTABLE_SHARE = 0.1
 
@@ -73,7 +73,7 @@ def with_classes(findings: Findings, outcome: Outcome, classifier: Classifier) -
     margin, *rest = findings.sections
     return replace(
         findings,
-        verdict=findings.verdict if findings.verdict.code == NO_SIGNAL else verdict,
+        verdict=findings.verdict if findings.verdict.code in (NO_SIGNAL, INCONSISTENT) else verdict,
         notices=[*findings.notices, *notices],
         metrics={"classification": metrics, **findings.metrics},
         table={**findings.table, **columns},

@@ -38,5 +38,16 @@ _LEARNER = Learner(
     baseline=classifier.density,
     min_examples=classifier.MIN_BLOCKS,
 )
-_PAPER = "a study of lung tumour margins in Scientific Reports, doi:10.1038/s41598-022-24973-1"
-METHOD = Method("pshg", 1, PshgSettings, _measure, _summarise, _warm, _LEARNER, has_tissue, _sides, _PAPER)
+METHOD = Method(
+    "pshg",
+    version=1,
+    settings=PshgSettings,
+    measure=_measure,
+    summarise=_summarise,
+    warm=_warm,
+    learner=_LEARNER,
+    has_tissue=has_tissue,
+    sides=_sides,
+    glance=deferred("pshg.summarise", "glance"),
+    paper="a study of lung tumour margins in Scientific Reports, doi:10.1038/s41598-022-24973-1",
+)

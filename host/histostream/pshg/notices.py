@@ -9,7 +9,6 @@ from histostream.numerics.flatfield import MIN_TILES
 from histostream.pshg.blocks import BlockTable
 from histostream.pshg.settings import PshgSettings
 
-MAX_STOKES_MISMATCH = 0.08
 _NAMES_SHOWN = 5
 _MIN_VALID_PIXELS = 1000
 
@@ -17,12 +16,12 @@ _MIN_VALID_PIXELS = 1000
 def faults(table: BlockTable, settings: PshgSettings) -> Iterator[str]:
     """Signs that the maps are wrong."""
     facts = table.facts
-    if (inconsistent := facts["stokes_mismatch"] > MAX_STOKES_MISMATCH).any():
+    if table.inconsistent.any():
         yield (
-            f"The frames fail the Stokes check in {_named(table, inconsistent)}: LCP + RCP differs from "
-            f"VLP + HLP by up to {np.nanmax(facts['stokes_mismatch']):.0%}, so the maps there are wrong. "
-            "Either the frames are in another order (set state_order and outer_loop), or the retarders "
-            "had not settled or need calibrating."
+            f"The frames fail the Stokes check in {_named(table, table.inconsistent)}: LCP + RCP differs "
+            f"from VLP + HLP by up to {np.nanmax(facts['stokes_mismatch']):.0%}, so the maps there are "
+            "wrong, and their blocks were excluded. Either the frames are in another order (set state_order "
+            "and outer_loop), or the retarders had not settled or need calibrating."
         )
     if facts["r_below_one"].sum() > max(facts["valid"].sum(), _MIN_VALID_PIXELS) / 2:
         yield (

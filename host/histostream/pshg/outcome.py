@@ -19,6 +19,7 @@ from histostream.pshg.names import COMPONENT_SUBSETS, FEATURES
 from histostream.pshg.settings import PshgSettings
 
 MIN_BLOCKS = 24
+INCONSISTENT = "inconsistent"
 _STRAY_SHARE = 0.04
 _NOTABLY_BARE = 0.25
 _NOISE_SHARE = 0.001
@@ -119,6 +120,9 @@ class Outcome:
             and np.isnan(self.table.features).any(axis=1).all()
         ):
             return Verdict(NO_SIGNAL, "Empty field: there is no SHG signal above the noise.")
+        if 2 * (failed := int(self.table.inconsistent.sum())) >= (tiles := len(self.table.inconsistent)):
+            text = f"No verdict: {failed} of {tiles} tiles fail the Stokes check, so their maps are wrong."
+            return Verdict(INCONSISTENT, text)
         blurred = int(self.table.blurred.sum())
         unseen = f" Another {blurred:,} blocks are too blurred to judge." if blurred else ""
         if self.unsupervised is None:

@@ -2,7 +2,6 @@
 
 import re
 from functools import cached_property
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -11,17 +10,17 @@ from pydantic import BeforeValidator, Field, field_validator
 from histostream.core.examples import is_healthy
 from histostream.core.grey import GreyLevels
 from histostream.core.method import MethodSettings
-from histostream.core.result import Lattice
 from histostream.core.tile import Dark
+from histostream.readers.drawn import OutlineSettings
 from histostream.readers.formats import open_stack
-from histostream.readers.landmarks import read_landmarks
-from histostream.readers.regions import Area, Mask, Polygons, read_drawing
+from histostream.readers.regions import Area
 from histostream_protocol.calibration import POLARIMETRIC_CHANNELS, STATES
 from histostream_protocol.errors import InputError, suggest
 from histostream_protocol.settings import LocalPath, Settings
 
 Counts = Annotated[float, Field(ge=0, le=1e12)]
 
+MAX_STOKES_MISMATCH = 0.08
 _TUMOUR = re.compile(r"(invasive |adeno)?(tumou?r|cancer|carcinoma)", re.IGNORECASE)
 _NOT_TUMOUR = re.compile(r"non|ignore|other|fat|adipose|vessel", re.IGNORECASE)
 
@@ -82,22 +81,22 @@ class FrameSettings(MethodSettings):
         return Dark(frames.mean(axis=0), float(np.sqrt(variance)), len(frames))
 
 
-class PshgSettings(FrameSettings):
+class PshgSettings(OutlineSettings, FrameSettings):
     block: Annotated[int, Field(ge=4, le=2048, strict=True)] = 128
     min_pairs: Annotated[int, Field(ge=1, le=10**8, strict=True)] | None = None
     """Of valid neighbours, for a block to have texture; half of `block` unless set."""
     grey: Grey = Grey()
 
+    max_stokes_mismatch: Annotated[float, Field(gt=0)] = MAX_STOKES_MISMATCH
     min_sharpness: Annotated[float, Field(ge=0, le=1)] = 0.5
     min_evidence: Annotated[float, Field(ge=0)] = 4.5
-    outline: LocalPath | None = None
     outline_class: str | None = None
-    exclude: LocalPath | None = None
 
     classifier: Literal["supervised", "component"] = "supervised"
     """What `train` makes: a logistic regression, or the paper's frozen principal component."""
 
     summary_only = MethodSettings.summary_only | {
+        "max_stokes_mismatch",
         "min_sharpness",
         "min_evidence",
         "outline",
@@ -111,30 +110,11 @@ class PshgSettings(FrameSettings):
 
     def check_files(self, *, live: bool) -> None:
         super().check_files(live=live)
-        for region in (self.tumour, self.excluded):
-            if live and region and isinstance(mask := region.drawing, Mask) and not mask.landmarks:
-                raise InputError(f"{mask.path}: a mask needs the finished mosaic; a plan takes GeoJSON")
-
-    def check_region_units(self, image: Lattice) -> None:
-        for region in (self.tumour, self.excluded):
-            if region and isinstance(region.drawing, Polygons):
-                region.drawing.check_units(image)
+        _ = self.tumour
 
     @cached_property
     def tumour(self) -> Area | None:
-        if self.outline is None:
-            return None
-        drawing = self._drawing(self.outline)
-        return Area(drawing, self._tumour_classes(drawing.names))
-
-    @cached_property
-    def excluded(self) -> Area | None:
-        return Area(drawing := self._drawing(self.exclude), drawing.names) if self.exclude else None
-
-    def _drawing(self, path: Path) -> Polygons | Mask:
-        return read_drawing(
-            path, self.region_units, read_landmarks(self.landmarks) if self.landmarks else None
-        )
+        return self.outlined and Area(self.outlined.drawing, self._tumour_classes(self.outlined.names))
 
     def _tumour_classes(self, names: set[str]) -> set[str]:
         if self.outline_class is not None:

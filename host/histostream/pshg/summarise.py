@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from histostream.core.examples import Classifier
 from histostream.core.method import Measurement
-from histostream.core.result import Findings
-from histostream.core.tile import Sample
+from histostream.core.result import Findings, Image
+from histostream.core.tile import Sample, Tile
 from histostream.numerics.neighbours import Neighbours
-from histostream.pshg.blocks import BlockTable
+from histostream.pshg.blocks import BlockTable, block_table
 from histostream.pshg.classes import with_classes
 from histostream.pshg.clusters import cluster_subsets, collagen
 from histostream.pshg.figures import block_image, map_image, sections
@@ -33,6 +33,10 @@ def summarise(
         regions_name="margin",
     )
     return with_classes(findings, outcome, model) if model else findings
+
+
+def glance(tile: Tile, measurement: Measurement, settings: PshgSettings) -> Image:
+    return map_image(block_table(Sample("", [tile]), [measurement], settings), settings)
 
 
 def find_outcome(sample: Sample, measured: Sequence[Measurement], settings: PshgSettings) -> Outcome:

@@ -71,10 +71,11 @@ class FileTile:
     def pixels(self) -> Pixels:
         names = tuple(stack.path.stem for stack in self.stacks) if self._is_series else self.stacks[0].labels
         first = self.stacks[0]
-        values = self.values().reshape(-1, *self.shape)
+        stored = self.values()
+        values, plane_axes = stored.reshape(-1, *self.shape), sum(side > 1 for side in stored.shape[:-2])
         if first.is_spectral:
             values.flags.writeable = False  # so that the pages of a mapped file can be handed back
-        return Pixels(values, names, wavenumbers=first.wavenumbers, units=first.units)
+        return Pixels(values, names, wavenumbers=first.wavenumbers, units=first.units, plane_axes=plane_axes)
 
     def tile(self, origin: tuple[float, float], pixel_size_um: float | None) -> Tile:
         parts = (

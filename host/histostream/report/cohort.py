@@ -12,11 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from histostream.core.result import SIMULATED
-from histostream.report.exports import FORMAT, software
+from histostream.report.exports import FORMAT
 from histostream.report.tables import write_table
 from histostream_protocol.errors import InputError
 from histostream_protocol.files import replace, write_atomic
 from histostream_protocol.pixels import checksum
+from histostream_protocol.release import software
 
 COHORT_FILES = COHORT_SUMMARY, COHORT_TABLE, COHORT_PAGE = "cohort.json", "cohort.csv", "cohort.html"
 

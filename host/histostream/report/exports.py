@@ -6,6 +6,7 @@ from importlib.metadata import version
 from typing import Any
 
 from histostream.core.result import SIMULATED, Result
+from histostream_protocol.release import software
 
 FORMAT = 1
 
@@ -34,11 +35,6 @@ def summary(result: Result) -> dict[str, Any]:
         "settings": dict(result.settings),
         "provenance": dict(sample.provenance),
     }
-
-
-@cache
-def software() -> str:
-    return f"histostream {version('histostream')}"
 
 
 @cache

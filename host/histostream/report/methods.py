@@ -8,7 +8,8 @@ from typing import Any
 
 from histostream.core.result import SIMULATED, Result
 from histostream.learning.model import span
-from histostream.report.exports import libraries, software
+from histostream.report.exports import libraries
+from histostream_protocol.release import software
 
 METHODS = "methods.txt"
 

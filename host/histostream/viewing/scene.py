@@ -12,7 +12,7 @@ import shapely
 from pydantic import BaseModel
 from shapely.geometry.base import BaseGeometry
 
-from histostream.core.result import Category, Composite, Findings, Image, Lattice, Map, Result, Scale
+from histostream.core.result import Category, Composite, Findings, Image, Lattice, Map, Result, Scale, Section
 from histostream.core.tile import Tile
 from histostream.report.colours import PALETTES
 from histostream.report.exports import summary
@@ -148,7 +148,11 @@ def save_final_scene(result: Result, run: Path, sample: int, draft: Path, result
     findings, folder = result.findings, scene_folder(run, sample, final=True)
     sources = [maps, *(maps / image.name for image in findings.images[1:])]
     placed = list(zip(findings.images, sources, strict=True))
-    sheets = [sheet_of(image, findings, source) for image, source in placed if image.pictured]
+    sheets = [
+        sheet_of(image, findings.sections, source, is_overlay=source != maps)
+        for image, source in placed
+        if image.pictured
+    ]
     base = base_of(sheets[0])
     scene = Scene(
         final=True,
@@ -173,8 +177,8 @@ def new_revision() -> int:
     return time.time_ns() // 1000
 
 
-def sheet_of(image: Image, findings: Findings | None, source: Path) -> Sheet:
-    composites = [each for each in _figures(findings) if isinstance(each, Composite)] if findings else []
+def sheet_of(image: Image, sections: Sequence[Section], source: Path, *, is_overlay: bool = False) -> Sheet:
+    composites = [each for each in _figures(sections) if isinstance(each, Composite)]
     seen_through = {each.overlay for each in composites}
     planes, layers = {layer.name: plane for plane, layer in enumerate(image.layers)}, dict[str, SceneLayer]()
     for each in composites:
@@ -188,7 +192,7 @@ def sheet_of(image: Image, findings: Findings | None, source: Path) -> Sheet:
             shown.scales, shown.gradient = [layer.legend], PALETTES[layer.legend.palette]
         else:
             shown.categories = list(layer.legend)
-            if findings and image is not findings.images[0]:
+            if is_overlay:
                 shown.opacity = 0.5 if layer.name in seen_through else 0.7
         layers[layer.name] = shown
     return Sheet(
@@ -211,7 +215,7 @@ def base_of(sheet: Sheet) -> str:
 
 
 def lines_of(findings: Findings) -> list[Line]:
-    regions = {region.name: region for figure in _figures(findings) for region in figure.lines}
+    regions = {region.name: region for figure in _figures(findings.sections) for region in figure.lines}
     return [
         Line(name=name, colour=region.colour, geometry=geojson(region.geometry))
         for name, region in regions.items()
@@ -235,14 +239,14 @@ def fields_of(tiles: Iterable[Tile]) -> list[Box]:
     return [box_of(lattice_of(tile)) for tile in tiles]
 
 
-def _figures(findings: Findings) -> Iterator[Map | Composite]:
-    for section in findings.sections:
+def _figures(sections: Sequence[Section]) -> Iterator[Map | Composite]:
+    for section in sections:
         yield from (figure for figure in section.figures if isinstance(figure, Map | Composite))
 
 
 def _lead(findings: Findings) -> str | None:
     """The report's first map."""
-    names = (each.layer if isinstance(each, Map) else each.overlay for each in _figures(findings))
+    names = (each.layer if isinstance(each, Map) else each.overlay for each in _figures(findings.sections))
     return next(filter(None, names), None)
 
 

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from histostream.core.result import Findings, Image, Lattice, Layer, Patch, Result, Scale
+from histostream.core.result import Image, Lattice, Layer, Patch, Result, Scale, Section
 from histostream.core.tile import Tile
 from histostream.viewing.canvas import Canvas
 from histostream.viewing.scene import (
@@ -56,11 +56,11 @@ class Sketch:
         self._summaries = 0
         self._lock, self._closed = threading.Lock(), False
 
-    def add_tile(self, tile: Tile, alone: Findings) -> None:
+    def add_tile(self, tile: Tile, image: Image, sections: Sequence[Section]) -> None:
         self._frame(tile)
-        if _is_local(image := alone.images[0]):
+        if _is_local(image):
             self._main = image.name
-            self._grow(image, alone, list(image.patches()))
+            self._grow(image, sections, list(image.patches()))
 
     def add_raw(self, tile: Tile, channel: str, plane: NDArray[np.float32]) -> None:
         """A pass over a tile that needs several, until all of which the method can say nothing."""
@@ -70,7 +70,7 @@ class Sketch:
         top = max(top, known.layers[0].scales[0].high if known else 1e-30)
         layer = Layer(name, f"{channel}, raw, latest pass", Scale(0, top, "glow"))
         patches = [Patch(0, 0, plane[None], np.ones(plane.shape, bool))]
-        self._grow(Image(name, lattice_of(tile), [layer], lambda: patches), None, patches)
+        self._grow(Image(name, lattice_of(tile), [layer], lambda: patches), (), patches)
 
     def add_summary(self, result: Result) -> None:
         self._frame(result.sample.tiles[0])
@@ -79,15 +79,14 @@ class Sketch:
         for number, image in enumerate(findings.images):
             if image.pictured and not (image is main and _is_local(main)):
                 # By turns, since the last one is still on show.
-                sheets.append(
-                    sheet := sheet_of(image, findings, self._source(f"{self._summaries % 2}-{number}"))
-                )
+                source = self._source(f"{self._summaries % 2}-{number}")
+                sheets.append(sheet := sheet_of(image, findings.sections, source, is_overlay=number > 0))
                 canvas = Canvas(self._run / sheet.source, image.lattice, len(image.layers))
                 for patch in image.patches():
                     canvas.paint(patch, image.lattice)
                 save_fields(self._folder, sheet, fields_of(result.sample.tiles))
         with self._lock:
-            self._rescale(sheet_of(main, findings, Path()))
+            self._rescale(sheet_of(main, findings.sections, Path()))
             self._summarised = sheets
             self._scene.lines, self._scene.notices = lines_of(findings), list(findings.notices)
             self._save()
@@ -102,17 +101,18 @@ class Sketch:
             self._scene.extent = self._extent(lattice_of(tile).size)
             self._scene.units = "µm" if tile.pixel_size_um else "pixels"
 
-    def _grow(self, image: Image, findings: Findings | None, patches: Iterable[Patch]) -> None:
+    def _grow(self, image: Image, sections: Sequence[Section], patches: Iterable[Patch]) -> None:
+        is_main = image.name == self._main
         with self._lock:
             if self._closed:
                 return
-            fresh = sheet_of(image, findings, self._source(f"tiles-{len(self._growing)}"))
+            fresh = sheet_of(image, sections, self._source(f"tiles-{len(self._growing)}"))
             if image.name not in self._growing:
                 fresh.lattice, self._growing[image.name] = self._lattice_for(image.lattice), fresh
                 self._canvases[image.name] = Canvas(
                     self._run / fresh.source, fresh.lattice, len(image.layers)
                 )
-            elif not (findings and self._summaries):
+            elif not (is_main and self._summaries):
                 self._rescale(fresh)
             sheet, box = self._growing[image.name], box_of(image.lattice)
             for patch in patches:
@@ -122,7 +122,7 @@ class Sketch:
             sheet.changes.append(Change(revision=new_revision(), box=box))
             if len(sheet.changes) > _CHANGES_KEPT:
                 sheet.revision, sheet.changes = new_revision(), []
-            if findings or not self._main:
+            if is_main or not self._main:
                 self._scene.base = base_of(sheet)
             self._save()
 

@@ -17,12 +17,12 @@ from histostream.core.tile import Sample, Tile
 from histostream.learning.model import Model
 from histostream.learning.model_file import damaged, find_model, load_model
 from histostream.readers.landmarks import Landmarks, read_landmarks
-from histostream.report.exports import software
 from histostream.workflows import cache as stored
 from histostream_protocol.errors import InputError
 from histostream_protocol.files import make_folder, write_atomic
 from histostream_protocol.plan import Analyse
 from histostream_protocol.plugins import load_plugin
+from histostream_protocol.release import software
 from histostream_protocol.settings import Locate, check
 
 _PINNED_MODEL = "inputs/classifier.model"
@@ -89,6 +89,7 @@ class Analysis:
         if not sample.tiles:
             raise InputError(f"the sample '{sample.id}' has no complete tile")
         if self.model:
+            self.model.check_scale_is_known(sample)
             for conditions in {(tile.pixel_size_um, tile.instrument.exposure_s) for tile in sample.tiles}:
                 self.model.check_source(*conditions, sample.simulated)
 
@@ -124,6 +125,8 @@ class Analysis:
         doubts = [*self.examples(sample, measured)[1], *model.header.card.notices] if model else []
         findings = self.method.summarise(sample, measured, self.settings, model.classifier if model else None)
         image, in_um = findings.pixels, bool(sample.tiles[0].pixel_size_um)
+        if "run" not in sample.provenance:  # a run's mosaic may have yet to grow into its regions
+            self.settings.check_regions(image)
         return Result(
             self.method.name,
             self.settings.model_dump(mode="json"),

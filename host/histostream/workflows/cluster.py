@@ -12,10 +12,10 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any
 
-from histostream.report.exports import software
 from histostream.workflows.workers import LOST, Task, Workers, attempt
 from histostream_protocol.errors import InputError, OperationError
 from histostream_protocol.files import STAGING_PREFIX
+from histostream_protocol.release import software
 
 CONNECT_S = 10
 PATIENCE_S = 120

@@ -15,7 +15,6 @@ from histostream.learning.model_file import decode, encode
 from histostream.learning.validation import apply, cross_validate, figures, fit, outer_folds
 from histostream.readers.infrared.table import SpectraTable
 from histostream.readers.manifest import Manifest
-from histostream.report.exports import software
 from histostream.store.reader import StoredRun, is_run
 from histostream.workflows import scoring
 from histostream.workflows.analysis import Analysis, merge, prepare_offline
@@ -23,6 +22,7 @@ from histostream.workflows.cohort import FEW_GROUPS, Cohort, Listing, Tested, Tr
 from histostream.workflows.members import some
 from histostream.workflows.workers import Failure, Progress, Workers, error_for
 from histostream_protocol.errors import InputError
+from histostream_protocol.release import software
 
 _UNGROUPED = (
     "No groups are known, so validation took each spectrum for another patient. If several are of one "
@@ -105,6 +105,7 @@ def train(
         settings=analysis.settings.model_dump(mode="json", include=set(analysis.settings.fixed_by_model)),
         simulated=simulated or listing.simulated,
         pixel_size_um=pixel_sizes_um,
+        needs_pixel_size=analysis.settings.resamples and not unsized,
         exposure_s=exposures_s,
         forms=sorted({member.kind.form for member in members}),
         tile_digests=sorted({digest for member in members for digest in member.digests}),

@@ -16,7 +16,7 @@ from histostream.numerics.mosaic import Mosaic
 from histostream.numerics.shading import fit_shading
 from histostream.numerics.stitching import place
 from histostream.pshg.names import MAP_TITLES, MAPS
-from histostream.pshg.notices import MAX_STOKES_MISMATCH
+from histostream.pshg.settings import MAX_STOKES_MISMATCH
 from histostream.pshg.stokes import five_maps
 from histostream.pshg.tendon.measure import overview_step
 from histostream.pshg.tendon.retardance import errors_deg
