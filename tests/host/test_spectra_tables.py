@@ -69,6 +69,10 @@ def test_a_workbook_with_a_cover_sheet_and_a_margin(tmp_path, rows):
     book.save(tmp_path / "t.xlsx")
     assert_is_the_table(table := read_spectra(tmp_path / "t.xlsx"))
     assert table.units == "absorbance"
+    book.copy_worksheet(sheet)
+    book.save(tmp_path / "t.xlsx")
+    with pytest.raises(InputError, match="several sheets hold spectra"):
+        read_spectra(tmp_path / "t.xlsx")
 
 
 @pytest.mark.parametrize("heading", ["X{}", "{} cm-1", "wn_{}", "{} cm⁻¹"])
@@ -162,6 +166,8 @@ def test_an_empty_cell_is_nan(read):
         (text(ROWS).replace('"', ""), "row 2.*(more cells|is no number)"),
         (text(ROWS).replace(str(AXIS[3]), str(AXIS[2])), "more than once"),
         (text(ROWS[:1]), "no spectra"),
+        (text(ROWS, ";").replace("1005", '"1005'), "row 6: a quotation mark"),
+        (text(COLUMNS, ";").replace(str(AXIS[8]), f'"{AXIS[8]}'), "row 11: a quotation mark"),
         (text(ROWS).replace("Patient ID", "diagnosis"), "could each be the label"),
         (
             text([["", *AXIS], *([200 * n, *row] for n, row in enumerate(VALUES, 1))]),
@@ -180,6 +186,42 @@ def test_faults_are_named(tmp_path, content, message):
     (tmp_path / "t.csv").write_text(content, "utf-8")
     with pytest.raises(InputError, match=f"t.csv.*{message}"):
         histostream.read(tmp_path / "t.csv")
+
+
+LONG = text([ROWS[0], *ROWS[1:] * 50], ";")
+LAST = text(ROWS[-1:], ";")
+
+
+@pytest.mark.parametrize(
+    ("content", "is_plain"),
+    [
+        (LONG, True),
+        (f"Run 3\n\n{LONG}\n;;\n{LAST}A note\n".replace("\n", "\r\n"), True),
+        (LONG.replace(".", ","), True),
+        (LONG + LAST.replace(str(VALUES[-1, 2]), "").replace("normal", '"NA"'), True),
+        (LONG + LONG, False),
+        (LONG + LAST.replace(GROUPS[-1], "Total"), False),
+        (LONG + LAST.replace(str(VALUES[-1, 2]), "#DIV/0!"), False),
+        (LONG + LAST.replace("\n", ";1\n"), False),
+        (LONG + LAST.replace(".", ","), False),
+        (LONG[:-30], False),
+        (LONG + 2 * LAST.replace("normal", '"normal'), False),
+    ],
+    ids=range(11),
+)
+def test_a_large_table_gives_what_a_small_one_would(read, monkeypatch, content, is_plain):
+    def outcome():
+        try:
+            table = read(content)
+        except InputError as error:
+            return str(error)
+        return table.values.tobytes(), table.values.flags.writeable, table.columns, table.places
+
+    small = outcome()
+    monkeypatch.setattr("histostream.readers.infrared.table._LARGE_BYTES", 0)
+    if is_plain:
+        monkeypatch.delattr("histostream.readers.infrared.cells.Numbers.array")
+    assert outcome() == small
 
 
 def test_a_manifest_is_no_table_of_spectra(tmp_path):

@@ -58,6 +58,11 @@ class Numbers:
         self._doubt: str | None = None
         self._has_decimal_commas = False
 
+    @property
+    def decimal_mark(self) -> str:
+        """By the rows so far."""
+        return "," if self._has_decimal_commas else "."
+
     def add(self, line: int, cells: list[str], width: int) -> bool:
         """False for a row with no number in those columns, such as a note."""
         picked = self._pick(cells if len(cells) >= width else cells + [""] * width)

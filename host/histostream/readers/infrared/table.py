@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
@@ -9,6 +10,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from histostream.readers.infrared.bulk import Body, read_body
 from histostream.readers.infrared.cells import (
     Numbers,
     as_number,
@@ -22,9 +24,13 @@ from histostream.readers.tables import GROUP_HEADINGS, LABEL_HEADINGS, grids, pl
 from histostream_protocol.errors import InputError
 
 MAX_SPECTRA_TABLE_BYTES = 2 * 2**30
-SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods", ".txt")
+_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+SUFFIXES = (".csv", ".tsv", *_WORKBOOKS, ".txt")
 
 _HEAD_LINES, _LINES_SAMPLED = 300, 10
+_LARGE_BYTES = 8 * 2**20
+"""A smaller table is read in less time than importing pandas takes."""
+_SWALLOWED_ROW = re.compile(r"\n[^\0]*\d[,;\t| ]-?\d+[.,]\d")
 _HEADINGS = {
     "label": (*LABEL_HEADINGS, "class name", "type", "subtype", "tissue", "tissue type", "category"),
     "group": (*GROUP_HEADINGS, "subject", "subject id", "donor", "case", "case id"),
@@ -54,54 +60,97 @@ def open_table(path: Path) -> Stack:
 def holds_spectra(path: Path) -> bool:
     """By its first lines, so that a manifest is told from a table of spectra at once."""
     with reading(path, "a table"):
-        return _locate(path) is not None
+        return any(find_layout(path, list(islice(_lines(grid), _HEAD_LINES))) for grid in _grids(path))
 
 
 def read_spectra(path: Path) -> SpectraTable:
     with reading(path, "a table"):
-        if (found := _locate(path)) is None:
+        tables = filter(None, (_read(path, grid) for grid in _grids(path)))
+        if (table := next(tables, None)) is None:
             raise InputError(
                 f"{path}: has no row or column of wavenumbers; put them above the spectra, or beside them "
                 "in the first column, as plain numbers. If it lists files, head that column 'path'"
             )
-        layout, lines = found
-        return (_in_rows if layout.in_rows else _in_columns)(path, layout, lines)
+        if path.suffix.lower() in _WORKBOOKS and _has_more(table, tables):
+            raise InputError(f"{path}: several sheets hold spectra; join them, or hide all but one")
+        return table
 
 
-def _locate(path: Path) -> tuple[TableLayout, Iterator[Line]] | None:
+def _grids(path: Path) -> Iterator[Iterator[list[str]]]:
     if path.stat().st_size > MAX_SPECTRA_TABLE_BYTES:
         raise InputError(f"{path}: over the limit of {MAX_SPECTRA_TABLE_BYTES >> 30} GiB for a table")
-    for grid in grids(path, delimiters=";\t|, "):  # commas and spaces also occur inside cells
-        lines = (line for line in enumerate(grid, 1) if any(map(str.strip, line[1])))
-        head = list(islice(lines, _HEAD_LINES))
-        if layout := find_layout(path, head):
-            return layout, chain(head[layout.first :], lines)
-    return None
+    return grids(path, delimiters=";\t|, ")  # commas and spaces also occur inside cells
 
 
-def _in_rows(path: Path, layout: TableLayout, lines: Iterable[Line]) -> SpectraTable:
+def _lines(grid: Iterable[list[str]]) -> Iterator[Line]:
+    return (line for line in enumerate(grid, 1) if any(map(str.strip, line[1])))
+
+
+def _read(path: Path, grid: Iterator[list[str]]) -> SpectraTable | None:
+    head = list(islice(lines := _lines(grid), _HEAD_LINES))
+    if (layout := find_layout(path, head)) is None:
+        return None
+    lines = chain(head[layout.first :], lines)
+    if delimiter := grid.dialect.delimiter if hasattr(grid, "dialect") else None:  # a sheet has none
+        lines = _with_closed_quotes(path, lines)
+    return _in_rows(path, layout, lines, delimiter) if layout.in_rows else _in_columns(path, layout, lines)
+
+
+def _has_more(first: SpectraTable, others: Iterator[SpectraTable]) -> bool:
+    """Sheets of notes may hold anything."""
+    with suppress(InputError):
+        return any(np.array_equal(each.wavenumbers, first.wavenumbers) for each in others)
+    return False
+
+
+def _with_closed_quotes(path: Path, lines: Iterable[Line]) -> Iterator[Line]:
+    for number, cells in lines:
+        if "\n" in (text := "\0".join(cells)) and _SWALLOWED_ROW.search(text):
+            raise InputError(f"{path}, row {number}: a quotation mark takes in the rows below it; close it")
+        yield number, cells
+
+
+def _in_rows(path: Path, layout: TableLayout, lines: Iterator[Line], delimiter: str | None) -> SpectraTable:
     _, header = layout.headings[0]
     axis = {index: found for index, cell in enumerate(header) if (found := as_wavenumber(cell)) is not None}
-    others = [index for index, cell in enumerate(header) if index not in axis and tidy(cell)]
-    numbers, places, texts = Numbers(path, list(axis)), list[str](), []
-    headings = [tidy(header[index]) for index in others]
-    beside = [
-        index for index in range(len(header)) if index not in axis and {index - 1, index + 1} & axis.keys()
-    ]
-    for number, cells in lines:
-        text = [_cell(cells, index) for index in others]
-        if cells == header or _is_remark(cells) or not numbers.add(number, cells, len(header)):
-            if not places and "class" in text and set(text) <= {"class", "meta", "ignore", ""}:
-                headings[text.index("class")] = "label"  # Orange's row of roles
-            continue
-        for index in beside * (len(places) < _LINES_SAMPLED):
-            if is_spoilt_wavenumber(header[index], [_cell(cells, index)]):
-                raise _no_wavenumber(path, f"column {index + 1}")
-        places.append(f"row {number}")
-        texts.append(text)
-    columns = _named(path, headings, list(zip(*texts, strict=True)))
-    wavenumbers = layout.wavenumbers(path, list(axis.values()))
-    return SpectraTable(path, numbers.array(), wavenumbers, layout.units(columns), columns, places)
+    others = [index for index in range(len(header)) if index not in axis]
+    headings = {index: heading for index in others if (heading := tidy(header[index]))}
+    beside = [index for index in others if {index - 1, index + 1} & axis.keys()]
+    numbers, rows = Numbers(path, list(axis)), list[int]()
+    texts: dict[int, list[str]] = {index: [] for index in others}
+
+    def take(some: Iterable[Line]) -> None:
+        for number, cells in some:
+            if cells == header or _is_remark(cells) or not numbers.add(number, cells, len(header)):
+                text = {_cell(cells, index): index for index in headings}
+                if not rows and "class" in text and text.keys() <= {"class", "meta", "ignore", ""}:
+                    headings[text["class"]] = "label"  # Orange's row of roles
+                continue
+            for index in beside * (len(rows) < _LINES_SAMPLED):
+                if is_spoilt_wavenumber(header[index], [_cell(cells, index)]):
+                    raise _no_wavenumber(path, f"column {index + 1}")
+            rows.append(number)
+            for index, column in texts.items():
+                column.append(_cell(cells, index))
+
+    take(islice(lines, _HEAD_LINES))
+    body = None
+    if delimiter and len(rows) >= _LINES_SAMPLED and path.stat().st_size >= _LARGE_BYTES:
+        body = read_body(path, rows[0], list(axis), others, delimiter, numbers.decimal_mark)
+    if body is None or not _is_plain(body, list(axis.values())):
+        take(lines)
+        body = Body(rows, numbers.array(), texts)
+    columns = _named(path, list(headings.values()), [body.texts[index] for index in headings])
+    wavenumbers, places = layout.wavenumbers(path, list(axis.values())), [f"row {row}" for row in body.rows]
+    return SpectraTable(path, body.values, wavenumbers, layout.units(columns), columns, places)
+
+
+def _is_plain(body: Body, axis: Sequence[float]) -> bool:
+    """Whether no remark or repeated row of headings has been taken for a spectrum, and no row for a text."""
+    if any("\n" in "".join(cells) for cells in body.texts.values()):
+        return False
+    repeats = (body.values[body.values[:, 0] == axis[0]] == axis).all(axis=1)
+    return not repeats.any() and not any(_is_remark([cell]) for cell in set(body.texts.get(0, ())))
 
 
 def _in_columns(path: Path, layout: TableLayout, lines: Iterable[Line]) -> SpectraTable:
