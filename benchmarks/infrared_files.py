@@ -20,6 +20,7 @@ from specio_py310.plugins.fsm import FUNC_DECODE
 from xxhash import xxh3_64_hexdigest
 
 import histostream
+from histostream.numerics.rows import as_rows
 from histostream.readers.files import Layout, file_samples
 from histostream_sim.infrared import Core, Spotlight
 
@@ -33,7 +34,7 @@ FUNC_DECODE[5104] = lambda settings: {}  # specio expects a real instrument's
 
 def ours(path):
     pixels = file_samples([path], Layout())[0].tiles[0].read()
-    return pixels.spectra(np.arange(USED.start, USED.stop))
+    return as_rows(pixels.values, np.arange(USED.start, USED.stop))
 
 
 def by_openreadout(path):

@@ -16,6 +16,7 @@ from PIL import Image
 from scipy.io import savemat
 
 import histostream
+from histostream.numerics.rows import as_rows
 from histostream.readers.files import Layout, file_samples
 from histostream.readers.formats import READERS
 from histostream.readers.infrared.table import SUFFIXES
@@ -129,7 +130,9 @@ def assert_is_the_cube(path):
     pixels = sample.tiles[0].read()
     assert pixels.values.dtype.isnative
     np.testing.assert_array_equal(pixels.values, CUBE.transpose(2, 0, 1))
-    np.testing.assert_array_equal(pixels.spectra(np.array([4, 3, 2])), CUBE[..., [4, 3, 2]])
+    np.testing.assert_array_equal(
+        as_rows(pixels.values, np.array([4, 3, 2])), np.vstack(CUBE[..., [4, 3, 2]])
+    )
     return cube
 
 
@@ -203,11 +206,12 @@ def test_a_range_of_a_large_cube_takes_only_its_own_memory(tmp_path):
     path = saved(tmp_path / "a.fsm", header + row * 160)
     script = f"""
 import pathlib, numpy
+from histostream.numerics.rows import as_rows
 from histostream.readers.files import Layout, file_samples
 def peak(): return 1024 * int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
 before = peak()
 (sample,) = file_samples([pathlib.Path({str(path)!r})], Layout())
-used = sample.tiles[0].read().spectra(numpy.arange(1100, 1600))
+used = as_rows(sample.tiles[0].read().values, numpy.arange(1100, 1600))
 print((peak() - before) / used.nbytes)
 """
     if sys.platform != "linux":

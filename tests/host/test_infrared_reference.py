@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import histostream
+from histostream.numerics.rows import as_rows
 from histostream.readers.files import Layout, file_samples
 from histostream_protocol.errors import InputError
 
@@ -62,7 +63,9 @@ def test_images_match_other_readers(data, expected, name, units):
     np.testing.assert_array_equal(pixels.values, cube.transpose("wavenumber", "y", "x"))
     np.testing.assert_array_equal(pixels.wavenumbers, cube.wavenumber)
     for channels in ([5, 4, 3, 2, 1, 0], [2, 3, 4], [7, 0, 3], [1]):
-        np.testing.assert_array_equal(pixels.spectra(np.array(channels)), cube[:, :, channels])
+        np.testing.assert_array_equal(
+            as_rows(pixels.values, np.array(channels)), np.vstack(cube.values[:, :, channels])
+        )
 
 
 @pytest.mark.parametrize(("name", "units"), SPECTRA.items())

@@ -22,8 +22,8 @@ def map_array(path: Path, shape: tuple[int, ...], dtype: np.dtype[Any], offset: 
     return np.ndarray(shape, dtype, map_file(path), offset)
 
 
-def slabs(values: NDArray[Any], axis: int = 0, count: int | None = None) -> Iterator[slice]:
-    """A few megabytes at a time of `axis`, or of `count` steps along it.
+def slabs(values: NDArray[Any], axis: int = 0, count: int | None = None, size: int = 0) -> Iterator[slice]:
+    """A few megabytes, or `size` bytes if that is more, at a time of `axis` or of `count` steps along it.
 
     The pages of a mapped file count as the process' memory once touched, so those of a read-only view
     are handed back after each slab.
@@ -31,7 +31,7 @@ def slabs(values: NDArray[Any], axis: int = 0, count: int | None = None) -> Iter
     owner: object = values
     while (base := getattr(owner, "base", None)) is not None:
         owner = base
-    step = max(1, _SLAB_BYTES // max(abs(values.strides[axis]), 1))
+    step = max(1, max(_SLAB_BYTES, size) // max(abs(values.strides[axis]), 1))
     for start in range(0, values.shape[axis] if count is None else count, step):
         yield slice(start, start + step)
         if sys.platform != "win32" and isinstance(owner, mmap.mmap) and not values.flags.writeable:

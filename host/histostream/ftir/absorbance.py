@@ -12,13 +12,14 @@ from histostream.ftir.bands import AMIDE_RANGE, SILENT, amide_height, paraffin_h
 from histostream.ftir.filters import Matrix, Spectra
 from histostream.ftir.settings import InfraredSettings
 from histostream.ftir.vapour import vapour_model
-from histostream.numerics.rows import over_rows, scattered
+from histostream.numerics.rows import as_rows, over_rows, scattered
 from histostream_protocol.errors import InputError
 
 _FULL_SCALE = {"%T": 100, "%R": 100, "transmittance": 1, "reflectance": 1, "absorbance": 0, "log(1/R)": 0}
 _ASK = "say what they are with --set units=absorbance (or %T, or transmittance)"
 _FINEST_STEP = 1.9
 _SPARE = 20.0
+"""In cm⁻¹: enough for one more point beyond the range."""
 _FEWEST_POINTS = 24
 _SURVEYED = 512
 _NEGLIGIBLE_NOISE = 0.002
@@ -63,12 +64,12 @@ def read_absorbance(tile: Tile, settings: InfraredSettings) -> Absorbance:
     order = np.argsort(pixels.wavenumbers)
     channels = order[within(pixels.wavenumbers[order], (low, max(high + _SPARE, SILENT[1])))]
     _require_amide(tile, pixels.wavenumbers[channels], pixels.wavenumbers[order])
-    stored = pixels.spectra(channels).reshape(-1, len(channels))
+    stored = as_rows(pixels.values, channels)
     axis, stored = _binned(pixels.wavenumbers[channels], stored)
 
     full_scale = _FULL_SCALE[units or "absorbance"]
     # One point reaches the range's end, so that a model's last wavenumber can be interpolated.
-    high = axis[min(np.searchsorted(axis, high), len(axis) - 1)]
+    high = axis[min(int(np.searchsorted(axis, high)), len(axis) - 1)]
     some = _converted(_surveyed(stored), full_scale)
     some = some[np.isfinite(some).mean(axis=1) > 0.5]
     measured = np.isfinite(some).any(axis=0) | (len(some) == 0)  # an export may blank a range

@@ -20,6 +20,9 @@ from histostream_protocol.errors import InputError
 
 _MANY_POOR = 0.2
 _MANY_INVERTED = 0.05
+"""Of an image's pixels. A table's rows may be of many measurements, and most must be."""
+_DEEP = 0.05
+"""In absorbance; a blank pixel's amide I stays above minus that."""
 
 
 @dataclass(frozen=True)
@@ -140,7 +143,8 @@ class Spot:
 
     def _require_upright(self, status: NDArray[np.uint8]) -> None:
         """What is left as tissue would be difference spectra, which still get classes and scores."""
-        inverted = np.sum((status == Status.NO_TISSUE) & (self.gather("amide") < -self.settings.min_amide))
+        downward = self.gather("amide") < -max(self.settings.min_amide, _DEEP)
+        inverted = np.sum(downward & (status == Status.NO_TISSUE))
         if inverted > (0.5 if self.is_table else _MANY_INVERTED) * np.sum(status != Status.EXCLUDED):
             raise InputError(
                 f"{self.sample.id}: amide I points downward in {inverted:,} of {len(status):,} spectra. If "

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import eigh
 
-from histostream.numerics.rows import each, over_rows
+from histostream.numerics.rows import over_rows
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
@@ -59,7 +59,7 @@ def noise_adjusted(
     size = len(mean)
     noise += np.eye(size) * ridge * (np.trace(noise) + np.trace(signal) or 1.0)
     kept = (max(size - components, 0), size - 1)
-    ((ratios, forward),) = each(lambda _: eigh(signal, noise, subset_by_index=kept, check_finite=False), [0])
+    ratios, forward = eigh(signal, noise, subset_by_index=kept, check_finite=False)
     forward = forward[:, ::-1]
     return Subspace(mean, forward, forward.T @ noise, signal, ratios[::-1])
 

@@ -1,6 +1,7 @@
 """Work on a tall matrix in blocks of rows that stay in the cache, on our own threads."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
@@ -8,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
+from histostream.core.mapped import slabs
 from histostream.numerics.kernels import in_parallel
 
 Item = TypeVar("Item")
@@ -16,13 +18,19 @@ Outcome = TypeVar("Outcome")
 _blas = cache(ThreadpoolController)
 
 
-def each(work: Callable[[Item], Outcome], items: Sequence[Item]) -> list[Outcome]:
-    """BLAS gets one thread in each, so that no result depends on the number of cores."""
-    outcomes: dict[int, Outcome] = {}
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Its own threads would make results depend on the number of cores, and spin on those that ours need."""
     with _blas().limit(limits=1):
-        if len(items) == 1:
-            return [work(items[0])]
-        in_parallel(lambda index: outcomes.setdefault(index, work(items[index])), range(len(items)))
+        yield
+
+
+@serial_blas()
+def each(work: Callable[[Item], Outcome], items: Sequence[Item]) -> list[Outcome]:
+    if len(items) == 1:
+        return [work(items[0])]
+    outcomes: dict[int, Outcome] = {}
+    in_parallel(lambda index: outcomes.setdefault(index, work(items[index])), range(len(items)))
     return [outcomes[index] for index in range(len(items))]
 
 
@@ -41,6 +49,34 @@ def product(tall: NDArray[Any], matrix: NDArray[Any], chosen: NDArray[np.intp] |
 
     over_rows(multiply, len(out), 1024)
     return out
+
+
+def as_rows(planes: NDArray[Any], channels: NDArray[np.intp]) -> NDArray[np.float32]:
+    """A copy of those of (channel, y, x) as (pixel, channel). A mapped file adds only a quarter to that."""
+    cube = np.moveaxis(planes, 0, -1)
+    chosen = np.empty((*cube.shape[:2], len(channels)), np.float32)
+
+    def copy(source: NDArray[Any], picked: NDArray[np.intp], target: NDArray[np.float32]) -> None:
+        index = _as_slice(picked)
+        over_rows(
+            lambda rows: np.copyto(target[rows], source[rows, :, index]), len(source), len(source) // 8 + 1
+        )
+
+    if abs(cube.strides[2]) > abs(cube.strides[0]):  # stored plane by plane
+        for part in slabs(cube, 2, len(channels), chosen.nbytes // 4):
+            copy(cube, channels[part], chosen[:, :, part])
+    else:
+        for part in slabs(cube, size=chosen.nbytes // 4):
+            copy(cube[part], channels, chosen[part])
+    return chosen.reshape(-1, len(channels))
+
+
+def _as_slice(indices: NDArray[np.intp]) -> slice | NDArray[np.intp]:
+    """If they are a run, which is copied several times faster."""
+    if (steps := set(np.diff(indices).tolist())) not in ({1}, {-1}):
+        return indices
+    stop = indices[-1] + (step := steps.pop())
+    return slice(indices[0], stop if stop >= 0 else None, step)
 
 
 def scattered(count: int, most: int) -> NDArray[np.intp]:

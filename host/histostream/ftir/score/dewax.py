@@ -22,7 +22,7 @@ from histostream.ftir.score.paraffin import Origin, dewaxing, find_paraffin
 from histostream.ftir.score.settings import ScoreSettings
 from histostream.ftir.spot import Part, Spot
 from histostream.numerics.emsc import Corrected, Emsc
-from histostream.numerics.rows import product, scattered
+from histostream.numerics.rows import product, scattered, serial_blas
 from histostream_protocol.errors import InputError
 
 NAMES = ("cluster", "sub-cluster")
@@ -33,6 +33,7 @@ _TISSUES_DIFFER = 0.1
 """One type of tissue can differ from another by this share of amide I, as a root mean square."""
 
 
+@serial_blas()
 def measure(tile: Tile, settings: ScoreSettings) -> Measurement:
     read = read_absorbance(tile, settings)
     axis, status = read.wavenumbers, assess(read, settings, table=is_table(tile))

@@ -14,12 +14,13 @@ from histostream.ftir.quality import Status, assess, survey
 from histostream.ftir.spot import Part, Spot
 from histostream.ftir.subtype.settings import SubtypeSettings
 from histostream.numerics.mnf import Subspace, noise_adjusted
-from histostream.numerics.rows import product, scattered
+from histostream.numerics.rows import product, scattered, serial_blas
 
 _MOST_PIXELS = 8192
 _PAIRS_PER_POINT = 1.5
 
 
+@serial_blas()
 def measure(tile: Tile, settings: SubtypeSettings) -> Measurement:
     read = read_absorbance(tile, settings)
     status = assess(read, settings, table=is_table(tile))

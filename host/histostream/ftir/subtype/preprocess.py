@@ -18,7 +18,7 @@ from histostream.ftir.subtype.denoise import factors
 from histostream.ftir.subtype.settings import SubtypeSettings
 from histostream.ftir.vapour import leftover_vapour
 from histostream.numerics.emsc import Emsc
-from histostream.numerics.rows import over_rows
+from histostream.numerics.rows import over_rows, serial_blas
 
 UNITS = "second derivative, normalised"
 
@@ -55,6 +55,7 @@ def preprocess(chain: Arrays, spectra: Spectra) -> Spectra:
     return filters.normalised(derivatives)
 
 
+@serial_blas()
 def over_spot(spot: Spot, chain: Arrays, use: Callable[[Spectra], Outcome]) -> list[Outcome]:
     """`use` each block of the tissue's preprocessed spectra. A model's chain has its own wavenumbers."""
 

@@ -42,7 +42,7 @@ def read_body(
         return None
     if frame.shape[1] != len(numeric) + len(others):
         return None
-    values = np.require(frame[numeric], requirements="WE")
+    values = np.require(frame[numeric].to_numpy(), requirements="W")
     whole = ~np.isnan(values[:, -1])
     if not np.isnan(values[~whole]).all():
         return None
