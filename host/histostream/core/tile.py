@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from histostream.core.mapped import slabs
 from histostream_protocol.calibration import SnrCurve
 
 
@@ -48,19 +47,6 @@ class Pixels:
     plane_axes: int = 1
     """Along how many axes the source has its channels: two in a hyperstack of times and detectors."""
 
-    def spectra(self, channels: NDArray[np.intp]) -> NDArray[np.float32]:
-        """A copy of those channels as (y, x, channel). The rest of a mapped file takes no memory."""
-        cube = np.moveaxis(self.values, 0, -1)
-        chosen = np.empty((*cube.shape[:2], len(channels)), np.float32)
-        if abs(cube.strides[2]) > abs(cube.strides[0]):  # stored plane by plane
-            for part in slabs(cube, 2, len(channels)):
-                chosen[:, :, part] = cube[:, :, _as_slice(channels[part])]
-        else:
-            picked = _as_slice(channels)
-            for rows in slabs(cube):
-                chosen[rows] = cube[rows, :, picked]
-        return chosen
-
 
 @dataclass(frozen=True)
 class Tile:
@@ -86,12 +72,3 @@ class Sample:
     notices: Sequence[str] = ()
     """What a reader of the result must know about its source, such as tiles that were never taken."""
     provenance: Mapping[str, Any] = field(default_factory=dict)
-
-
-def _as_slice(indices: NDArray[np.intp]) -> slice | NDArray[np.intp]:
-    """If they are a run, which is copied several times faster."""
-    if np.unique(np.diff(indices)).tolist() not in ([1], [-1]) or indices.min() < 0:
-        return indices
-    step = int(indices[1] - indices[0])
-    stop = int(indices[-1]) + step
-    return slice(int(indices[0]), stop if stop >= 0 else None, step)

@@ -37,6 +37,8 @@ _RESTART_WAIT_S = 1.0
 # With these glibc reuses the last tile's memory. Fresh pages would cost as much as the analysis itself.
 _KEEP_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**29)}
 
+_REST_AT_ONCE = {"OPENBLAS_THREAD_TIMEOUT": "4"}  # or its idle threads spin on the cores that frames need
+
 
 class Checked(BaseModel):
     edge: str
@@ -154,7 +156,7 @@ class Host:
             with subprocess.Popen(
                 command,
                 stdin=subprocess.PIPE,
-                env=_KEEP_MEMORY | dict(os.environ),
+                env=_KEEP_MEMORY | _REST_AT_ONCE | dict(os.environ),
                 creationflags=_LOW_PRIORITY,
                 start_new_session=True,
             ) as analyst:

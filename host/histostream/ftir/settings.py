@@ -1,16 +1,16 @@
 """What both methods can be told. The page docs/ftir.md says where each default comes from."""
 
+from collections.abc import Sequence
 from functools import cached_property
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, field_validator
 
 from histostream.core.method import MethodSettings
 from histostream.ftir.bands import AMIDE_RANGE
+from histostream.readers.drawn import DrawnSettings
 from histostream.readers.infrared.units import value_units
-from histostream.readers.landmarks import read_landmarks
-from histostream.readers.regions import Area, read_drawing
+from histostream.readers.regions import Area
 from histostream_protocol.settings import LocalPath
 
 Range = tuple[Annotated[float, Field(ge=0)], Annotated[float, Field(le=20_000)]]
@@ -22,7 +22,7 @@ def _any_spelling(given: Any) -> Any:
     return value_units(given) or given if isinstance(given, str) else given
 
 
-class InfraredSettings(MethodSettings):
+class InfraredSettings(DrawnSettings):
     units: Annotated[Units, BeforeValidator(_any_spelling)] | None = None
     """In place of what the files state."""
     range_cm: Range
@@ -48,12 +48,12 @@ class InfraredSettings(MethodSettings):
         return min(ends), max(ends)
 
     def check_files(self, *, live: bool) -> None:
-        _ = self.chosen
+        _ = self.areas
+
+    @property
+    def areas(self) -> Sequence[Area | None]:
+        return [self.chosen]
 
     @cached_property
     def chosen(self) -> Area | None:
-        return self._area(self.region) if self.region else None
-
-    def _area(self, path: Path) -> Area:
-        landmarks = read_landmarks(self.landmarks) if self.landmarks else None
-        return Area(drawing := read_drawing(path, self.region_units, landmarks), drawing.names)
+        return self.read_area(self.region)

@@ -20,16 +20,18 @@ class Neighbours:
         self._corner = cells.min(axis=0) - _REACH
         self._index = np.full(cells.max(axis=0) - self._corner + _REACH + 1, -1, np.int32)
         self._index[tuple((cells - self._corner).T)] = np.arange(len(cells))
-        self._windows: dict[int, Indices] = {}
+        self._windows: dict[int, NDArray[np.int32]] = {}
 
     def at(self, cells: Indices) -> Indices:
         """The index of each of (..., 2) nearby cells, or −1 where it is empty."""
         return np.asarray(self._index[tuple(np.moveaxis(cells - self._corner, -1, 0))], np.intp)
 
-    def window(self, radius: int) -> Indices:
-        """(n, cells in the square around each)."""
+    def window(self, radius: int) -> NDArray[np.int32]:
+        """(n, cells in the square around each), made and stored column by column."""
         if radius not in self._windows:
-            self._windows[radius] = self.at(self.cells[:, None] + _square(radius))
+            strides, index = (self._index.shape[1], 1), self._index.ravel()
+            flat = (self.cells - self._corner) @ strides
+            self._windows[radius] = np.array([index[flat + step] for step in _square(radius) @ strides]).T
         return self._windows[radius]
 
     def pairs_at(self, lags: Sequence[int]) -> tuple[Indices, Indices]:
@@ -41,7 +43,9 @@ class Neighbours:
     def local_mean(self, values: Floats, radius: int) -> Floats:
         """Of (n, k) values."""
         window, padded = self.window(radius), np.vstack([values, np.zeros(values.shape[1])])
-        return np.asarray(sum(padded[column] for column in window.T) / (window >= 0).sum(axis=1)[:, None])
+        return np.asarray(
+            sum(padded.take(column, axis=0) for column in window.T) / (window >= 0).sum(axis=1)[:, None]
+        )
 
     def local_median(self, values: Floats) -> Floats:
         """Of each cell and those of its eight neighbours that are occupied."""

@@ -1,5 +1,6 @@
 """Every number in the method. The page docs/ftir-score.md says where each default comes from."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Annotated
 
@@ -46,7 +47,11 @@ class ScoreSettings(InfraredSettings):
         super().check_files(live=live)
         if self.paraffin and self.paraffin_region:
             raise InputError("give paraffin or paraffin_region, not both")
-        _ = self.paraffin_tile, self.paraffin_area
+        _ = self.paraffin_tile
+
+    @property
+    def areas(self) -> Sequence[Area | None]:
+        return self.chosen, self.paraffin_area
 
     @cached_property
     def paraffin_tile(self) -> Tile | None:
@@ -58,4 +63,4 @@ class ScoreSettings(InfraredSettings):
 
     @cached_property
     def paraffin_area(self) -> Area | None:
-        return self._area(self.paraffin_region) if self.paraffin_region else None
+        return self.read_area(self.paraffin_region)
