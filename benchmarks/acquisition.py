@@ -84,10 +84,13 @@ def time_per_tile(folder, readout_s, exposure_s, tiles):
         config, frames = load_rig(scope.rig_file), 16 * tiles
         took_s = (exposures[frames].start - exposures[0].start) / tiles
         least_s = unavoidable_s(conditions[: frames + 1], config, exposure_s, readout_s) / tiles
+        gap_s = max(readout_s, 2 * config.driver("shutter")[1].travel_s)
+        blade_s = unavoidable_s(conditions[: frames + 1], config, exposure_s, gap_s) / tiles
         plain_s = plain_tile_s(config, exposure_s)
     print(
         f"exposure {exposure_s:g} s, readout {readout_s:g} s: {took_s:.3f} s a tile, "
-        f"{took_s / least_s - 1:.1%} over the unavoidable {least_s:.3f} s; "
+        f"{took_s / least_s - 1:.1%} over the unavoidable {least_s:.3f} s "
+        f"({took_s / blade_s - 1:.1%} if the shutter's travel counts); "
         f"fixed order and wait {plain_s:.3f} s ({plain_s / took_s:.2f}x)"
     )
 

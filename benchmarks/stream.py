@@ -62,7 +62,7 @@ class Feed:
         recorder = Recorder(queued.run, self.spool, queue, Worker("disk"), Clock())
         detector = Detector(pixel_size_um=0.33, saturation=65535, electrons_per_count=0.46)
         about = {"rig": {}, "devices": {}, "calibration": calibration, "software": "", "simulated": True}
-        counts = {"tiles": sequence.tiles, "steps": sequence.steps}
+        counts = {"tiles": sequence.tiles, "steps": sequence.steps, "field_um": self.config.optics.field_um}
         recorder.open(RunOpened(run=queued.run, plan=queued.plan, detector=detector, **counts, **about))
         self.scope.wait_until(lambda: AnalysisView.load(run).state == "following")
         for step in range(sequence.steps):

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from histostream.core.tile import Sample, Tile
+from histostream.daemon.memory import claim_memory
 from histostream.daemon.painter import Painter
 from histostream.daemon.runs import AnalysisView, SampleView
 from histostream.daemon.steersman import Steersman
@@ -44,6 +45,7 @@ class Follower:
             raise InputError("this run was not submitted to this store; use `histostream analyze`")
         self._analysis = prepare(self._run.analyse(), path)
         self._analysis.warm()
+        claim_memory(self._run.opening.record)
         self._painter = Painter(self._run, self._analysis)
 
         self._opened = opened = self._run.opening.record

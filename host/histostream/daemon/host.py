@@ -19,6 +19,7 @@ from histostream.daemon.config import HostConfig
 from histostream.daemon.edges import Edges, Reached
 from histostream.daemon.ingest import Ingest, listening
 from histostream.daemon.inputs import confined_analysis
+from histostream.daemon.memory import KEEP_MEMORY
 from histostream.daemon.monitor import Monitor
 from histostream.daemon.pairing import Pairings
 from histostream.daemon.webhook import Notifier
@@ -34,9 +35,6 @@ log = logging.getLogger(__name__)
 
 _LOW_PRIORITY = getattr(subprocess, "BELOW_NORMAL_PRIORITY_CLASS", 0)
 _RESTART_WAIT_S = 1.0
-# With these glibc reuses the last tile's memory. Fresh pages would cost as much as the analysis itself.
-_KEEP_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**29)}
-
 _REST_AT_ONCE = {"OPENBLAS_THREAD_TIMEOUT": "4"}  # or its idle threads spin on the cores that frames need
 
 
@@ -156,7 +154,7 @@ class Host:
             with subprocess.Popen(
                 command,
                 stdin=subprocess.PIPE,
-                env=_KEEP_MEMORY | _REST_AT_ONCE | dict(os.environ),
+                env=KEEP_MEMORY | _REST_AT_ONCE | dict(os.environ),
                 creationflags=_LOW_PRIORITY,
                 start_new_session=True,
             ) as analyst:
