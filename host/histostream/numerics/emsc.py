@@ -11,7 +11,9 @@ from histostream.numerics.rows import over_rows
 
 Floats = NDArray[np.floating[Any]]
 
-_ROWS = 384
+_SMALL_PRODUCT = 10**6
+"""Up to this many multiplications, OpenBLAS skips its copying, and the rows stay in the cache."""
+_BLOCKS_PER_TASK = 16
 _RANK_TOLERANCE = 1e-10
 
 
@@ -54,17 +56,23 @@ class Emsc:
 
     def correct(self, spectra: Floats, out: Floats | None = None) -> Corrected:
         """In the precision of `spectra`, which may be `out` too."""
-        model, solver = self.model.astype(spectra.dtype), self.solver.astype(spectra.dtype)
+        model, solver = self.model.astype(spectra.dtype), self.solver.astype(spectra.dtype, "C")
         corrected = np.empty(spectra.shape, spectra.dtype) if out is None else out
         scale, residual = np.empty((2, len(spectra)), spectra.dtype)
 
-        def correct(rows: slice) -> None:
-            with np.errstate(invalid="ignore", over="ignore"):  # a bad spectrum spoils only its own row
-                coefficients = spectra[rows] @ solver
-                scale[rows], fitted = coefficients[:, 0], coefficients @ model
-            _rescale(spectra[rows], fitted, scale[rows], model[0], corrected[rows], residual[rows])
+        step = max(_SMALL_PRODUCT // model.size, 64)
 
-        over_rows(correct, len(spectra), _ROWS)
+        def correct(task: slice) -> None:
+            scratch = np.empty((step, spectra.shape[1]), spectra.dtype)
+            for start in range(task.start, task.stop, step):
+                rows = slice(start, start + step)
+                with np.errstate(invalid="ignore", over="ignore"):  # a bad spectrum spoils only its own row
+                    coefficients = spectra[rows] @ solver
+                    fitted = np.matmul(coefficients, model, out=scratch[: len(coefficients)])
+                scale[rows] = coefficients[:, 0]
+                _rescale(spectra[rows], fitted, scale[rows], model[0], corrected[rows], residual[rows])
+
+        over_rows(correct, len(spectra), step * _BLOCKS_PER_TASK)
         return Corrected(corrected, scale, residual)
 
 
