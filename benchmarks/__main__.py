@@ -11,7 +11,7 @@ DATA = {"HISTOSTREAM_TEST_DATA": str(HERE.parents[1] / "shared" / "data")}
 
 failed = []
 for script in sorted(HERE.glob("[!_]*.py")):
-    if script.name not in ("slides.py", "breast_cores.py"):  # these only make data for the others
+    if script.name not in ("slides.py", "breast_cores.py", "timing.py"):  # these only serve the others
         print(f"\n== {script.name}", flush=True)
         began = time.monotonic()
         status = subprocess.run([sys.executable, "-u", script], env=DATA | dict(os.environ)).returncode

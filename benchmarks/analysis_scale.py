@@ -1,17 +1,13 @@
 """Time and peak memory of `histostream analyze`, from one small file to a slide of 120 full tiles."""
 
-import os
 import shutil
-import subprocess
-import sys
-import time
-from concurrent.futures import ProcessPoolExecutor
 from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 import tifffile
+from timing import timed
 
 from histostream_sim.phantom import Phantom
 from histostream_sim.tiles import render_tile
@@ -33,21 +29,16 @@ def analyze(folder, side, rows, columns):
         number = 2 * (2 * column >= columns) + (row + column) % 2
         (slide / f"{row * columns + column}.tif").symlink_to(folder / f"{side}-{number}.tif")
     options = ["--grid", f"{rows}x{columns}", "--block", str(side // 16), "--out", slide / "out"]
-    start = time.perf_counter()
-    command = [sys.executable, "-m", "histostream", "analyze", "pshg", slide, *options]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    elapsed_s = time.perf_counter() - start
-    assert status == 0
+    cost = timed("analyze", "pshg", slide, *options)
     shutil.rmtree(slide)
-    return f"{rows * columns:3} tiles of {side}²: {elapsed_s:5.1f} s, peak {usage.ru_maxrss / 1024:4.0f} MiB"
+    return f"{rows * columns:3} tiles of {side}²: {cost}"
 
 
 if __name__ == "__main__":
     with TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        with ProcessPoolExecutor(1) as elsewhere:  # or this memory would count as the command's
-            list(elsewhere.map(write_tiles, [folder] * 2, [512, 2048]))
+        for side in (512, 2048):
+            write_tiles(folder, side)
         analyze(folder, 512, 1, 1)
         for case in [(512, 1, 1), (512, 3, 4), (2048, 1, 1), (2048, 3, 4), (2048, 10, 12)]:
             print(analyze(folder, *case), flush=True)

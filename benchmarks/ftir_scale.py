@@ -5,10 +5,7 @@
 `training` gives the time and peak memory of `train` on over 506,000 spectra; a method's name picks one.
 """
 
-import os
-import subprocess
 import sys
-import time
 import timeit
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,6 +15,7 @@ from scipy import linalg, signal
 from sklearn.decomposition import PCA
 from sklearn.linear_model import LinearRegression
 from sklearn.preprocessing import normalize
+from timing import timed
 
 from histostream.ftir import bands
 from histostream.ftir.spot import Spot
@@ -31,25 +29,10 @@ from histostream_sim.infrared import Core, Spotlight, write_cohort
 METHODS = ("ftir-score", "ftir-subtype")
 SIDE = 240
 CORES = {"ftir-score": 26, "ftir-subtype": 17}
-# A child's own resource usage would include this process' peak.
-WITH_PEAK = (
-    "import atexit; atexit.register(lambda: print(open('/proc/self/status').read()));"
-    "from histostream.cli import main; main()"
-)
 
 
 def command(folder, *words):
-    started, cache = time.perf_counter(), {"HISTOSTREAM_CACHE": str(folder / "cache")}
-    told = subprocess.run(
-        [sys.executable, "-c", WITH_PEAK, *map(str, words), "--overwrite"],
-        capture_output=True,
-        env=os.environ | cache,
-        check=True,
-        text=True,
-    )
-    return (
-        f"{time.perf_counter() - started:.1f} s, {int(told.stdout.split('VmHWM:')[1].split()[0]) >> 10} MiB"
-    )
+    return timed(*words, "--overwrite", HISTOSTREAM_CACHE=str(folder / "cache"))
 
 
 def model_for(folder, method):
