@@ -1,17 +1,17 @@
-"""`analyze` and `export` for each method, on a small input and on one ten times as large.
+"""`analyze` and `export` for each method: on a small input, cold and warm, and on one ten times as large.
 
 `python benchmarks/results_scale.py [FOLDER]`. Inputs and models that the folder holds are used again.
 """
 
 import sys
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 import tifffile
-from cars_scale import timed, write_tiles
+from cars_scale import write_tiles
 from he_slide import write_slide
+from timing import timed
 
 from histostream_sim import cars_cohort, infrared
 from histostream_sim.phantom import Phantom
@@ -59,15 +59,16 @@ def cases(folder):
 
 def main(folder):
     if not (folder / "cars.model").exists():
-        with ProcessPoolExecutor(1) as elsewhere:  # or this memory would count as the command's
-            manifests = elsewhere.submit(write_inputs, folder).result()
-        for name, manifest in manifests.items():
-            model = folder / f"{name}.model"
-            timed(f"train {name}", "train", name, manifest, "--out", model, "--cache", folder / "cache")
+        for name, manifest in write_inputs(folder).items():
+            timed("train", name, manifest, "--out", folder / f"{name}.model", "--cache", folder / "cache")
+    print("--help:", min(timed("--help") for _ in range(5)))
     for number, (name, title, words) in enumerate(cases(folder)):
         results, exported = folder / f"results-{number}", folder / f"exported-{number}"
-        timed(f"analyze {name}, {title}", "analyze", name, *words, "--out", results, "--overwrite")
-        timed("  export", "export", results, "--out", exported, "--overwrite")
+        analyze = "analyze", name, *words, "--out", results, "--overwrite"
+        with TemporaryDirectory() as kernels:
+            cold, warm = (timed(*analyze, NUMBA_CACHE_DIR=kernels) for _ in range(2))
+        export = timed("export", results, "--out", exported, "--overwrite")
+        print(f"{name}, {title}: cold {cold}; warm {warm}; export {export}")
 
 
 if __name__ == "__main__":

@@ -4,8 +4,6 @@ HISTOSTREAM_TEST_DATA=… python benchmarks/training_scale.py
 """
 
 import os
-import subprocess
-import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
@@ -15,6 +13,7 @@ from tempfile import TemporaryDirectory
 import breast_cores
 import numpy as np
 import tifffile
+from timing import timed
 
 SOURCE = Path(os.environ["HISTOSTREAM_TEST_DATA"], "nonlinear", "pshg_breast")
 COPIES = 10
@@ -44,15 +43,8 @@ def manifest(folder, copies):
 
 
 def train(table):
-    options = ["--out", table.with_suffix(".model"), "--cache", table.with_suffix(""), "--overwrite"]
-    start, command = (
-        time.perf_counter(),
-        [sys.executable, "-m", "histostream", "train", "pshg", table, *options],
-    )
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
-    return f"{time.perf_counter() - start:5.1f} s, peak {usage.ru_maxrss / 1024:4.0f} MiB"
+    model, cache = table.with_suffix(".model"), table.with_suffix("")
+    return timed("train", "pshg", table, "--out", model, "--cache", cache, "--overwrite")
 
 
 def nested_validation(table):
@@ -107,7 +99,7 @@ def nested_validation(table):
 if __name__ == "__main__":
     with TemporaryDirectory() as scratch:
         folder, names = Path(scratch), breast_cores.labels(SOURCE)
-        with ProcessPoolExecutor() as elsewhere:  # or this memory would count as the command's
+        with ProcessPoolExecutor() as elsewhere:
             list(elsewhere.map(write_copies, [folder] * len(names), names))
         for table in (tables := [manifest(folder, 1), manifest(folder, COPIES)]):
             print(f"{table.stem:>3} cores: first {train(table)}; second {train(table)}", flush=True)
