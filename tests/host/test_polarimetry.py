@@ -2,6 +2,7 @@ from functools import partial
 
 import numpy as np
 import pytest
+from scipy.ndimage import gaussian_filter
 
 from histostream import pshg
 from histostream.core.tile import Dark, Instrument, Pixels, Tile
@@ -174,6 +175,24 @@ def test_the_stokes_check_sees_a_wrong_order_but_not_noise(exposure_s):
     assert made(frames).facts["stokes_mismatch"] < 0.02
     for wrong in ({"outer_loop": "analyser"}, {"state_order": "LCP,VLP,RCP,HLP"}):
         assert made(frames, **wrong).facts["stokes_mismatch"] > 0.15
+
+
+@pytest.mark.parametrize("top", [4095, 65520])
+def test_saturated_pixels_do_not_fail_the_stokes_check(top):
+    light = frames_of(Phantom(background=0.5), noisy=False) - 100.0
+    frames = np.minimum(100 + light * top / np.quantile(light.max(axis=0), 0.8), top).astype(np.uint16)
+    facts = made(frames).facts
+    assert facts["saturated"] == pytest.approx(0.2 * light[0].size, rel=0.1)
+    assert facts["stokes_mismatch"] < 0.02
+    assert made(frames, state_order="LCP,VLP,RCP,HLP").facts["stokes_mismatch"] > 0.15
+    assert np.isnan(made(np.full_like(frames, top)).maps).all()
+
+
+def test_noise_that_neighbours_share_does_not_fail_the_stokes_check():
+    light = np.maximum(frames_of(Phantom(background=0.5), noisy=False) - 100.0, 0)
+    photons = np.random.default_rng(0).poisson(light / light.mean())
+    intensified = gaussian_filter(30.0 * photons, (0, 0.8, 0.8))
+    assert made(intensified, dark=0, dark_noise=1).facts["stokes_mismatch"] < 0.04
 
 
 def test_features_keep_rows_and_columns_apart():

@@ -12,11 +12,10 @@ from numpy.typing import NDArray
 from histostream.cars.phase import in_phase
 from histostream.cars.planes import CARS, SHG, SKIP, TPF, Plane, listed_planes, named_planes
 from histostream.cars.settings import CarsSettings
-from histostream.core.tile import Pixels, Tile
+from histostream.core.tile import ADC_TOPS, Pixels, Tile
 from histostream_protocol.errors import InputError
 
 _CALIBRATION_PER_CM = 20
-_ADC_TOPS = {2**bits - 1 for bits in range(8, 33)} | {2**16 - 2**unused for unused in (2, 4, 6, 8)}
 
 
 class Note(IntFlag):
@@ -146,13 +145,10 @@ def _fitted(listed: list[Plane], named: list[Plane], source: str) -> list[Plane]
 
 
 def _saturated(stored: NDArray[Any], settings: CarsSettings) -> NDArray[np.bool_]:
-    """Unless a level is set, counts saturate where they end at the top of an ADC of 8 bits or more.
-
-    Its bits may be the upper ones of sixteen.
-    """
+    """Unless a level is set, counts saturate where they end at the top of an ADC of 8 bits or more."""
     brightest = np.fmax.reduce(stored, axis=0)
     top = int(brightest.max()) if stored.dtype.kind in "ui" else 0
-    level = settings.saturation or (top if top in _ADC_TOPS else math.inf)
+    level = settings.saturation or (top if top in ADC_TOPS else math.inf)
     return np.asarray(brightest >= level)
 
 

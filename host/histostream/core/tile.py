@@ -9,6 +9,9 @@ from numpy.typing import NDArray
 
 from histostream_protocol.calibration import SnrCurve
 
+ADC_TOPS = {2**bits - 1 for bits in range(8, 33)} | {2**16 - 2**unused for unused in (2, 4, 6, 8)}
+"""The counts at which a converter clips. Its bits may be the upper ones of sixteen."""
+
 
 @dataclass(frozen=True)
 class Dark:

@@ -63,15 +63,17 @@ def noise_below(dark_subtracted: NDArray[np.floating]) -> float:
     return float(np.sqrt(np.average(np.square(below), weights=weights))) if below.size else 0.0
 
 
-def sample_pixels(frames: NDArray[Any], order: list[int]) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-    """(16, n) pixels on evenly spaced rows, and for each the mean of its four neighbours."""
+def sample_pixels(
+    frames: NDArray[Any], order: list[int], saturation: float
+) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    """(16, n) unsaturated pixels on evenly spaced rows, and for each the mean of its four neighbours."""
     step = row_step(frames.shape[1:])
     above, row, below = (frames[order, rows] for rows in np.s_[:-2:step, 1:-1:step, 2::step])
     around = np.add(above[..., 1:-1], below[..., 1:-1], dtype=np.float32)
     around += np.add(row[..., :-2], row[..., 2:], dtype=np.float32)
     here, around = row[..., 1:-1].astype(np.float32).reshape(16, -1), around.reshape(16, -1) / np.float32(4)
-    finite = np.isfinite(here).all(axis=0) & np.isfinite(around).all(axis=0)
-    return (here, around) if finite.all() else (here[:, finite], around[:, finite])
+    sound = np.isfinite(here).all(axis=0) & np.isfinite(around).all(axis=0) & (here.max(axis=0) < saturation)
+    return (here, around) if sound.all() else (here[:, sound], around[:, sound])
 
 
 def row_step(shape: tuple[int, ...]) -> int:

@@ -10,6 +10,8 @@ from histostream.numerics.kernels import in_parallel, kernel, operand
 
 _ROWS_PER_TASK = 128
 _MIN_LIT_PIXELS = 200
+_NOISE_REACH_PX = 4
+"""An intensifier or a resampled image spreads noise over nearer pixels."""
 
 
 def five_maps(
@@ -53,15 +55,16 @@ def five_maps(
 def stokes_mismatch(here: NDArray[np.floating], around: NDArray[np.floating], floor: float) -> float:
     """How far L + R is from V + H, as a share of their mean, for the worst input state; NaN if too dim.
 
-    `here` is (16, n) pixels above dark and `around` the mean of their neighbours. One difference is
-    multiplied by the other, so that noise adds nothing.
+    `here` is (16, n) pixels above dark and `around` the mean of their neighbours. Each difference is
+    multiplied by that of a pixel further along the row, so that noise adds nothing.
     """
     lit = around[:8].mean(axis=0) > 2 * floor
     if np.count_nonzero(lit) < _MIN_LIT_PIXELS:
         return np.nan
-    both = np.stack([here[:, lit], around[:, lit]]).reshape(2, 4, 4, -1)
-    circular, linear = both[:, :, 0] + both[:, :, 1], both[:, :, 2] + both[:, :, 3]
-    gaps, totals = (pair.prod(axis=0, dtype=float) for pair in (circular - linear, (circular + linear) / 2))
+    circular, linear = here[:, lit].reshape(4, 2, 2, -1).sum(axis=2, dtype=float).swapaxes(0, 1)
+    gaps, totals = (
+        each * np.roll(each, _NOISE_REACH_PX, axis=1) for each in (circular - linear, (circular + linear) / 2)
+    )
     beyond_chance = gaps.sum(axis=1) - 3 * np.sqrt((gaps**2).sum(axis=1))
     return float(np.sqrt(max(beyond_chance.max(), 0) / abs(totals.sum(axis=1).mean())))
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from histostream.core.tile import Instrument, Pixels, Tile
+from histostream.core.tile import ADC_TOPS, Instrument, Pixels, Tile
 from histostream.numerics.flatfield import enlarge
 from histostream.pshg.dark import estimate_dark, row_step, sample_pixels
 from histostream.pshg.settings import FrameSettings
@@ -60,7 +60,8 @@ def tile_maps(tile: Tile, settings: FrameSettings) -> TileMaps:
 
 def _from_frames(tile: Tile, pixels: Pixels, settings: FrameSettings) -> TileMaps:
     order = _frame_order(tile, pixels.channels, settings)
-    here, around = sample_pixels(pixels.values, order)
+    saturation = _saturation(tile, pixels.values, settings)
+    here, around = sample_pixels(pixels.values, order, saturation)
     dark, noise, facts = _dark(tile, pixels, here, around, settings)
     floor = max(settings.dark_sigmas * noise, _counts_at_snr(settings.min_snr, noise, tile.instrument))
     frame_gains, power_w = _power_gains(pixels, order)
@@ -75,7 +76,7 @@ def _from_frames(tile: Tile, pixels: Pixels, settings: FrameSettings) -> TileMap
         frame_floor=_counts_at_snr(settings.min_snr, noise, tile.instrument)
         if settings.every_frame
         else -np.inf,
-        saturation=_saturation(tile, pixels.values, settings),
+        saturation=saturation,
     )
     level = float(np.mean(dark[::16] if isinstance(dark, np.ndarray) else dark))
     here, around = ((each - level) * frame_gains[:, None] for each in (here, around))
@@ -146,7 +147,7 @@ def _saturation(tile: Tile, frames: NDArray[Any], settings: FrameSettings) -> fl
         return np.inf
     # A 12-bit camera fills 16-bit files only to 4095: its clipped pixels pile up there.
     brightest = int(frames.max())
-    piled_up = brightest in (1023, 4095, 16383) and np.count_nonzero(frames == brightest) > 2
+    piled_up = brightest in ADC_TOPS and np.count_nonzero(frames == brightest) > 2
     return brightest if piled_up else np.iinfo(frames.dtype).max
 
 

@@ -22,14 +22,14 @@ def measure(tile: Tile, settings: TendonSettings) -> Measurement:
     if made.sampled is None:
         raise InputError(f"{tile.name}: holds five maps, which do not show the retarders; give the 16 frames")
     here, around = made.sampled
-    lit = (around[:8].mean(axis=0) > 2 * made.facts["floor"]) & np.isfinite(here).all(axis=0)
+    lit = around[:8].mean(axis=0) > 2 * made.facts["floor"]
     step = overview_step(tile.shape)
     rows, columns = (side // step for side in tile.shape)
     intensity = np.nan_to_num(made.maps[0, : rows * step, : columns * step])
     return {
         "frames": here[:, lit].sum(axis=1, dtype=float) / max(np.count_nonzero(lit), 1),
         "squares": squared_harmonics(here[:, lit], around[:, lit]),
-        "lit": np.array(lit.mean()),
+        "lit": np.array(np.count_nonzero(lit) / max(len(lit), 1)),
         "saturated": np.array(made.facts["saturated"] / made.maps[0].size),
         "stokes_mismatch": np.array(made.facts["stokes_mismatch"]),
         "overview": intensity.reshape(rows, step, columns, step).mean(axis=(1, 3)),
