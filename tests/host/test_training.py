@@ -104,7 +104,7 @@ def test_evaluation_counts_unknown_as_wrong(model, table, tmp_path):
 
 def test_evaluation_knows_training_samples_in_another_format(model, table, tmp_path):
     np.save(tmp_path / "renamed.npy", maps(False, 0).astype(">f8"))
-    lines = [["renamed.npy", "normal", "other"], [rows(tmp_path, [11])[0][0], "tumour", "P1"]]
+    lines = [["renamed.npy", "normal", "other"], [rows(tmp_path, [11])[0][0], "tumour", "P-01"]]
     text = printed(*evaluation(model, table(lines)))
     assert "1 of 2 samples were used in training this model (renamed (row 2))" in text
     assert "1 of 2 samples share a group with training samples (core11 (row 3))" in text
@@ -248,6 +248,12 @@ def test_healthy_classes_are_known_by_their_names():
         "normal-like",
     ]
     assert list(filter(is_healthy, healthy + others)) == healthy
+
+
+def test_the_positive_class_is_not_the_one_that_denies_the_other(listed, table):
+    names = {"normal": "non-invasive", "tumour": "invasive"}
+    path = table([[file, names[label], *rest] for file, label, *rest in listed])
+    assert train(path)["classes"] == ["non-invasive", "invasive"]
 
 
 def test_every_class_has_a_colour_of_its_own():

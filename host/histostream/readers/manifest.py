@@ -120,18 +120,18 @@ def is_missing(cell: str) -> bool:
 
 def _groups(path: Path, typed: Sequence[str], patients: Sequence[str]) -> list[str]:
     """Each in one spelling. Validation would take P1 and p-01 for strangers, and test one on the other."""
-    spellings = {_identity(name): name for name in sorted(set(typed), reverse=True)}
-    groups, group_of = [spellings[_identity(name)] for name in typed], dict[tuple[str, ...], str]()
+    spellings = {group_key(name): name for name in sorted(set(typed), reverse=True)}
+    groups, group_of = [spellings[group_key(name)] for name in typed], dict[tuple[str, ...], str]()
     for patient, group in zip(patients, groups, strict=False):
-        if not is_missing(patient) and (other := group_of.setdefault(_identity(patient), group)) != group:
+        if not is_missing(patient) and (other := group_of.setdefault(group_key(patient), group)) != group:
             raise InputError(
                 f"{path}: the patient '{patient}' is in the groups '{other}' and '{group}', which validation "
-                "would part; remove the column 'group' to group by patient"
+                "would part; remove the column 'group' to group by patient, or name two patients apart"
             )
     return groups
 
 
-def _identity(name: str) -> tuple[str, ...]:
+def group_key(name: str) -> tuple[str, ...]:
     return tuple(re.findall(r"[1-9][0-9]*|0(?![0-9])|[^0-9\s.#/-]+", name_key(name))) or (name,)
 
 

@@ -82,7 +82,10 @@ def _rows(path: Path, lines: Iterator[list[str]], columns: Columns, required: Se
     rows, swallowed_row = [], re.compile(rf"[\r\n]([^,;\t|\r\n]*[,;\t|]){{{max(len(header) - 2, 2)}}}")
     for number, cells in numbered:
         if path.suffix.lower() not in _WORKBOOKS and any(map(swallowed_row.search, cells)):
-            raise InputError(f"{path}, row {number}: a quotation mark takes in the rows below it; close it")
+            raise InputError(
+                f"{path}, row {number}: a quotation mark takes in what look like the rows below it; "
+                "close it, or put that cell on one line"
+            )
         if any(map(str.strip, cells[len(header) :])):
             raise InputError(
                 f"{path}, row {number}: has more cells than headings; quote text that has a comma"

@@ -1,5 +1,6 @@
 """A manifest's samples, measured, labelled and joined."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -26,6 +27,7 @@ from histostream.workflows.members import Member, some
 from histostream.workflows.workers import Failure, Progress, Workers, all_failed
 from histostream_protocol.errors import InputError, suggest
 
+_DENIAL = re.compile(r"no[nt]?[ -]?(.+)")
 _VERDICTS = ("unknown", name_key(NO_SIGNAL))
 _NOTABLY_FEWER = 0.9
 FEW_GROUPS = 5
@@ -74,7 +76,7 @@ class Listing:
         return (each for source in self.sources for each in source.classes().items())
 
     def classes(self) -> list[str]:
-        """Healthy ones come first, since the second of two is the positive one."""
+        """Healthy ones come first, and "non-x" before "x", since the second of two is the positive one."""
         names: dict[str, str] = {}
         for name, place in self.labels():
             if name_key(name) in _VERDICTS:
@@ -84,7 +86,9 @@ class Listing:
             raise InputError(
                 f"{self.path}: has {len(names):,} classes, over the limit of {MAX_CLASSES}; check its labels"
             )
-        return [names[key] for key in sorted(names, key=lambda key: (not is_healthy(key), key))]
+        denied = {key for key in names if (found := _DENIAL.fullmatch(key)) and found[1] in names}
+        first = denied | set(filter(is_healthy, names))
+        return [names[key] for key in sorted(names, key=lambda key: (key not in first, key))]
 
 
 @dataclass(frozen=True)
