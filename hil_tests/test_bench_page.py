@@ -39,7 +39,7 @@ def go_to(page, x_um, y_um):
     page.get_by_label("x, µm").fill(str(x_um))
     page.get_by_label("y, µm").fill(str(y_um))
     button(page, "Go").click()
-    expect(page.get_by_text(f"x {x_um}, y {y_um} µm")).to_be_visible()
+    expect(page.get_by_text(f"x {x_um:.0f}, y {y_um:.0f} µm")).to_be_visible()
 
 
 def finish(page, task):
@@ -47,6 +47,14 @@ def finish(page, task):
     expect(button(page, task)).to_have_attribute("aria-pressed", "true")
     expect(button(page, task)).to_have_attribute("aria-pressed", "false")
     expect(page.locator(".problem")).to_have_count(0)
+
+
+def test_one_marked_field_is_one_tile(scope, visit):
+    page = visit("bench")
+    go_to(page, 250.35, 300)  # the nearest tenths to its sides lie more than a field apart
+    button(page, "Mark this field").click()
+    button(page, "Make the plan").click()
+    expect(page.get_by_text(re.compile("^1 tile,"))).to_be_visible()
 
 
 def test_from_an_unknown_tilted_slide_to_a_run_in_focus_and_its_figures(scope, visit):

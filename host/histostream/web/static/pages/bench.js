@@ -69,10 +69,12 @@ function workplace(edge, rig, signal) {
 
   function makePlan() {
     const [[left, top, right, bottom], tenths] = [region(), (values) => `[${values.map((value) => value.toFixed(1)).join(", ")}]`];
+    // Rounded inwards, since a hair more than a field takes another tile.
+    const [from, to] = [[left, top].map((at) => Math.ceil(10 * at) / 10), [right, bottom].map((at) => Math.floor(10 * at) / 10)];
     const table = (name, entries) => [`[${name}]`, ...Object.entries(entries).map(([key, value]) => `${key} = ${JSON.stringify(value)}`)].join("\n");
     const sample = [
       table("[samples]", { id: inputs.id.value }),
-      `region.rectangle = { from_um = ${tenths([left, top])}, to_um = ${tenths([right, bottom])}, overlap = ${inputs.overlap.value / 100} }`,
+      `region.rectangle = { from_um = ${tenths(from)}, to_um = ${tenths(to)}, overlap = ${inputs.overlap.value / 100} }`,
       ...(bench.focusPoints.length ? [`focus_um = [${bench.focusPoints.map(tenths).join(", ")}]`] : []),
     ];
     offerPlan(edge, [sample.join("\n"), table("acquire", acquire()), table("analyse", rig.analyse)].join("\n\n") + "\n");
