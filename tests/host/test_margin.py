@@ -130,6 +130,13 @@ def test_tiles_that_fail_the_stokes_check_make_no_margin_and_no_verdict(run):
     assert run(list(map(shuffled, tiles))).findings.verdict.code == "inconsistent"
 
 
+def test_a_flickering_laser_is_noticed_and_costs_no_block(run):
+    flicker = np.array([1.1, 1.1, 1, 1] * 4)[:, None, None]
+    found = run([altered(slide("none")[1][0], lambda frames: 100 + (frames - 100.0) * flicker)]).findings
+    assert "may err by as much" in found.notices[0]
+    assert "excluded" not in found.table["status"]
+
+
 def test_live_equals_offline_and_works_from_the_first_tile(run, tmp_path):
     tiles, live = slide("order")[1], analysis()
     with ThreadPoolExecutor(1) as measuring:

@@ -9,6 +9,7 @@ from histostream.numerics.flatfield import MIN_TILES
 from histostream.pshg.blocks import BlockTable
 from histostream.pshg.settings import PshgSettings
 
+SOUND_STOKES_MISMATCH = 0.08
 _NAMES_SHOWN = 5
 _MIN_VALID_PIXELS = 1000
 
@@ -22,6 +23,12 @@ def faults(table: BlockTable, settings: PshgSettings) -> Iterator[str]:
             f"from VLP + HLP by up to {np.nanmax(facts['stokes_mismatch']):.0%}, so the maps there are "
             "wrong, and their blocks were excluded. Either the frames are in another order (set state_order "
             "and outer_loop), or the retarders had not settled or need calibrating."
+        )
+    if (doubtful := (facts["stokes_mismatch"] > SOUND_STOKES_MISMATCH) & ~table.inconsistent).any():
+        yield (
+            f"The Stokes check finds a mismatch of up to {facts['stokes_mismatch'][doubtful].max():.0%} in "
+            f"{_named(table, doubtful)}, and the maps there may err by as much. Either the laser's power "
+            "changed between frames, or the retarders need calibrating."
         )
     if facts["r_below_one"].sum() > max(facts["valid"].sum(), _MIN_VALID_PIXELS) / 2:
         yield (

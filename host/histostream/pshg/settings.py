@@ -20,7 +20,6 @@ from histostream_protocol.settings import LocalPath, Settings
 
 Counts = Annotated[float, Field(ge=0, le=1e12)]
 
-MAX_STOKES_MISMATCH = 0.08
 _TUMOUR = re.compile(r"(invasive |adeno)?(tumou?r|cancer|carcinoma)", re.IGNORECASE)
 _NOT_TUMOUR = re.compile(r"non|ignore|other|fat|adipose|vessel", re.IGNORECASE)
 
@@ -87,7 +86,7 @@ class PshgSettings(OutlineSettings, FrameSettings):
     """Of valid neighbours, for a block to have texture; half of `block` unless set."""
     grey: Grey = Grey()
 
-    max_stokes_mismatch: Annotated[float, Field(gt=0)] = MAX_STOKES_MISMATCH
+    max_stokes_mismatch: Annotated[float, Field(gt=0)] = 0.15
     min_sharpness: Annotated[float, Field(ge=0, le=1)] = 0.5
     min_evidence: Annotated[float, Field(ge=0)] = 4.5
     outline_class: str | None = None

@@ -14,7 +14,7 @@ from xxhash import xxh3_64
 
 from histostream.core.axis import Wavenumbers
 from histostream.core.examples import Examples, Features
-from histostream.readers.manifest import group_key, name_key
+from histostream.readers.manifest import group_key
 from histostream_protocol.errors import InputError
 
 _NAMES_SHOWN = 5
@@ -79,17 +79,10 @@ class Member:
 
     @cached_property
     def group_digest(self) -> str | None:
-        return self.group and _hashed(name_key(self.group))
-
-    @property
-    def group_digests(self) -> set[str]:
-        """As typed, and as any other manifest may spell it."""
-        names = (name_key(self.group), " ".join(group_key(self.group))) if self.group else ()
-        return set(map(_hashed, names))
-
-
-def _hashed(name: str) -> str:
-    return sha256(name.encode(errors="replace")).hexdigest()[:16]
+        """The same however a manifest spells the group."""
+        return (
+            self.group and sha256(" ".join(group_key(self.group)).encode(errors="replace")).hexdigest()[:16]
+        )
 
 
 def digest(values: NDArray[Any]) -> bytes:

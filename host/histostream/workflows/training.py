@@ -109,7 +109,7 @@ def train(
         exposure_s=exposures_s,
         forms=sorted({member.kind.form for member in members}),
         tile_digests=sorted({digest for member in members for digest in member.digests}),
-        group_digests=sorted({digest for member in members for digest in member.group_digests}),
+        group_digests=sorted({member.group_digest for member in members if member.group_digest}),
         card=Card(
             samples=len({tuple(member.digests) or member.name for member in members}),
             groups=trained.groups if listing.grouped else None,
@@ -136,7 +136,7 @@ def evaluate(
     members, tiles, groups = tested.members, set(model.header.tile_digests), set(model.header.group_digests)
     seen = [each.name for each in members if not tiles.isdisjoint(each.digests)]
     related = [
-        each.name for each in members if each.group_digests & groups and tiles.isdisjoint(each.digests)
+        each.name for each in members if each.group_digest in groups and tiles.isdisjoint(each.digests)
     ]
     notices = []
     if listing.failures:

@@ -16,7 +16,7 @@ from histostream.numerics.mosaic import Mosaic
 from histostream.numerics.shading import fit_shading
 from histostream.numerics.stitching import place
 from histostream.pshg.names import MAP_TITLES, MAPS
-from histostream.pshg.settings import MAX_STOKES_MISMATCH
+from histostream.pshg.notices import SOUND_STOKES_MISMATCH
 from histostream.pshg.stokes import five_maps
 from histostream.pshg.tendon.measure import overview_step
 from histostream.pshg.tendon.retardance import errors_deg
@@ -97,7 +97,9 @@ def _polarisation(measured: Sequence[Measurement], settings: TendonSettings) -> 
     yield reading("shg_cd", "False SHG-CD", false_cd, low=-limit, high=limit, remedy=_CALIBRATE)
     mismatch = round(100 * float(np.fmax.reduce([each["stokes_mismatch"] for each in measured])), 1)
     title = "LCP + RCP against VLP + HLP"
-    yield reading("stokes_mismatch", title, mismatch, "%", high=100 * MAX_STOKES_MISMATCH, remedy=_CALIBRATE)
+    yield reading(
+        "stokes_mismatch", title, mismatch, "%", high=100 * SOUND_STOKES_MISMATCH, remedy=_CALIBRATE
+    )
     remedy = (
         "Left and right circular are swapped. In the rig file, change polarimetry.analyser_quarter_wave (or "
         "input_quarter_wave, if that cell was turned) and calibrate. For files, change swap_handedness."
