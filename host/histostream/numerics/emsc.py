@@ -13,7 +13,7 @@ Floats = NDArray[np.floating[Any]]
 
 _SMALL_PRODUCT = 10**6
 """Up to this many multiplications, OpenBLAS skips its copying, and the rows stay in the cache."""
-_BLOCKS_PER_TASK = 16
+_BLOCKS_PER_TASK = 32
 _RANK_TOLERANCE = 1e-10
 
 
@@ -62,13 +62,13 @@ class Emsc:
 
         step = max(_SMALL_PRODUCT // model.size, 64)
 
+        @np.errstate(invalid="ignore", over="ignore")  # a bad spectrum spoils only its own row
         def correct(task: slice) -> None:
             scratch = np.empty((step, spectra.shape[1]), spectra.dtype)
             for start in range(task.start, task.stop, step):
                 rows = slice(start, start + step)
-                with np.errstate(invalid="ignore", over="ignore"):  # a bad spectrum spoils only its own row
-                    coefficients = spectra[rows] @ solver
-                    fitted = np.matmul(coefficients, model, out=scratch[: len(coefficients)])
+                coefficients = spectra[rows] @ solver
+                fitted = np.matmul(coefficients, model, out=scratch[: len(coefficients)])
                 scale[rows] = coefficients[:, 0]
                 _rescale(spectra[rows], fitted, scale[rows], model[0], corrected[rows], residual[rows])
 
