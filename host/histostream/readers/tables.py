@@ -17,7 +17,7 @@ LABEL_HEADINGS = ("labels", "class", "diagnosis")
 PATIENT_HEADINGS = ("patient", "patient id")
 GROUP_HEADINGS = ("groups", "group id", *PATIENT_HEADINGS, "specimen", "specimen id")
 
-_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 TITLE_ROWS = 30
 
 Columns = Mapping[str, Sequence[str]]
@@ -58,7 +58,7 @@ def read_table(path: Path, columns: Columns, *, required: Sequence[str]) -> list
             raise InputError(
                 f"{path}: has no rows under the headings {', '.join(required)}; put those above their columns"
             )
-        if path.suffix.lower() in _WORKBOOKS and any(
+        if path.suffix.lower() in WORKBOOKS and any(
             other[0].cells.keys() == rows[0].cells.keys() and other != rows for other in tables
         ):
             raise InputError(f"{path}: several sheets have these columns; join them, or hide all but one")
@@ -67,7 +67,7 @@ def read_table(path: Path, columns: Columns, *, required: Sequence[str]) -> list
 
 def grids(path: Path, delimiters: str = ",;\t|") -> Iterator[Iterator[list[str]]]:
     """Each sheet, or the text split by each delimiter: what is found in them tells which is right."""
-    return _sheets(path) if path.suffix.lower() in _WORKBOOKS else _splittings(path, delimiters)
+    return _sheets(path) if path.suffix.lower() in WORKBOOKS else _splittings(path, delimiters)
 
 
 def _rows(path: Path, lines: Iterator[list[str]], columns: Columns, required: Sequence[str]) -> list[Row]:
@@ -81,7 +81,7 @@ def _rows(path: Path, lines: Iterator[list[str]], columns: Columns, required: Se
         raise InputError(f"{path}: several columns could be '{twice[0]}'; give that heading to one alone")
     rows, swallowed_row = [], re.compile(rf"[\r\n]([^,;\t|\r\n]*[,;\t|]){{{max(len(header) - 2, 2)}}}")
     for number, cells in numbered:
-        if path.suffix.lower() not in _WORKBOOKS and any(map(swallowed_row.search, cells)):
+        if path.suffix.lower() not in WORKBOOKS and any(map(swallowed_row.search, cells)):
             raise InputError(
                 f"{path}, row {number}: a quotation mark takes in what look like the rows below it; "
                 "close it, or put that cell on one line"

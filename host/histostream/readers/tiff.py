@@ -27,8 +27,9 @@ def open_tiff(path: Path) -> Stack:
     with reading(path, "a TIFF"), tifffile.TiffFile(path) as tiff:
         if not tiff.pages:
             raise InputError(f"{path}: truncated before its first image; copy or save it again")
+        ome = _ome_pixels(tiff)
         if _is_slide(tiff):
-            return open_slide(path, _spacings_um(tiff)[0])
+            return open_slide(path, _spacings_um(tiff, ome)[0])
         images = _images(tiff)
         first = images[0]
         if len(shapes := {str(series.shape) for series in images}) > 1:
@@ -37,8 +38,8 @@ def open_tiff(path: Path) -> Stack:
         shape, axes = first.shape, first.axes
         if len(images) > 1:  # OME's images are places; any other such file was saved frame by frame
             shape, axes = (len(images), *shape), ("R" if tiff.is_ome else "Q") + axes
-        names = _names(tiff, shape, axes)
-        stack = Stack(path, shape, axes, first.dtype, partial(_load, path), *_spacings_um(tiff), names)
+        names = _names(tiff, ome, shape, axes)
+        stack = Stack(path, shape, axes, first.dtype, partial(_load, path), *_spacings_um(tiff, ome), names)
         if _cut_short(tiff):
             raise InputError(f"{path}: truncated at {tiff.filehandle.size:,} bytes; copy or save it again")
         if not _needs_converting(first.keyframe):
@@ -62,12 +63,14 @@ def _needs_converting(page: tifffile.TiffPage) -> bool:
     return page.photometric in (kinds.SEPARATED, kinds.CIELAB)
 
 
-def _names(tiff: tifffile.TiffFile, shape: tuple[int, ...], axes: str) -> tuple[str, ...] | None:
+def _names(
+    tiff: tifffile.TiffFile, ome: ElementTree.Element | None, shape: tuple[int, ...], axes: str
+) -> tuple[str, ...] | None:
     """One for each plane: ImageJ's labels or OME's channels."""
     page, sides = tiff.pages.first, [side for side, axis in zip(shape, axes, strict=True) if axis not in "YX"]
     names = (tiff.imagej_metadata or {}).get("Labels")
-    if (pixels := _ome_pixels(tiff)) is not None and "C" in axes:
-        channels = [each.get("Name", "") for each in pixels.iterfind("{*}Channel")]
+    if ome is not None and "C" in axes:
+        channels = [each.get("Name", "") for each in ome.iterfind("{*}Channel")]
         if any(channels) and len(channels) == shape[axes.index("C")]:
             at = axes.replace("YX", "").index("C")
             names = [channels[plane[at]] for plane in np.ndindex(*sides)]
@@ -103,11 +106,13 @@ def _cut_short(tiff: tifffile.TiffFile) -> bool:
     return not chain_ends or max(ends) > handle.size
 
 
-def _spacings_um(tiff: tifffile.TiffFile) -> tuple[float | None, float | None]:
+def _spacings_um(
+    tiff: tifffile.TiffFile, ome: ElementTree.Element | None
+) -> tuple[float | None, float | None]:
     """Of pixels and of planes. A bare resolution counts only per centimetre: a dpi value is a printer's."""
-    if (pixels := _ome_pixels(tiff)) is not None:
+    if ome is not None:
         x, y, z = (
-            micrometres(float(pixels.get(key, 0)), pixels.get(f"{key}Unit", "µm"))
+            micrometres(float(ome.get(key, 0)), ome.get(f"{key}Unit", "µm"))
             for key in ("PhysicalSizeX", "PhysicalSizeY", "PhysicalSizeZ")
         )
         return square_side(x, y or x), z

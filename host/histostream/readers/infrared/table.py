@@ -20,12 +20,11 @@ from histostream.readers.infrared.cells import (
 )
 from histostream.readers.infrared.table_layout import Line, TableLayout, find_layout
 from histostream.readers.stack import Stack, reading, spectra_stack
-from histostream.readers.tables import GROUP_HEADINGS, LABEL_HEADINGS, grids, places_of, tidy
+from histostream.readers.tables import GROUP_HEADINGS, LABEL_HEADINGS, WORKBOOKS, grids, places_of, tidy
 from histostream_protocol.errors import InputError
 
 MAX_SPECTRA_TABLE_BYTES = 2 * 2**30
-_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
-SUFFIXES = (".csv", ".tsv", *_WORKBOOKS, ".txt")
+SUFFIXES = (".csv", ".tsv", *WORKBOOKS, ".txt")
 
 _HEAD_LINES, _LINES_SAMPLED = 300, 10
 _LARGE_BYTES = 8 * 2**20
@@ -71,7 +70,7 @@ def read_spectra(path: Path) -> SpectraTable:
                 f"{path}: has no row or column of wavenumbers; put them above the spectra, or beside them "
                 "in the first column, as plain numbers. If it lists files, head that column 'path'"
             )
-        if path.suffix.lower() in _WORKBOOKS and _has_more(table, tables):
+        if path.suffix.lower() in WORKBOOKS and _has_more(table, tables):
             raise InputError(f"{path}: several sheets hold spectra; join them, or hide all but one")
         return table
 
